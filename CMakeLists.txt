@@ -1,0 +1,83 @@
+cmake_minimum_required(VERSION 3.28)
+project(headwater VERSION 0.1.0 LANGUAGES CXX)
+
+set(HEADWATER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_LINKER_TYPE MOLD)
+set(CMAKE_BUILD_RPATH "${CMAKE_PREFIX_PATH}/lib")
+set(CMAKE_CXX_COMPILER_LAUNCHER
+    ccache base_dir=${PROJECT_SOURCE_DIR} hash_dir=false sloppiness=pch_defines,time_macros)
+
+find_package(Arrow REQUIRED)
+find_package(ArrowCompute REQUIRED)
+find_package(Parquet REQUIRED)
+find_package(GTest REQUIRED)
+find_package(Threads REQUIRED)
+
+# Every file compiles with the same flags, so that all share one precompiled header.
+add_compile_options(-O2 -g1 -fno-semantic-interposition -Wall -Wextra -Werror
+                    -Wno-missing-field-initializers)
+add_compile_definitions(NDEBUG SPDLOG_COMPILED_LIB SPDLOG_SHARED_LIB SPDLOG_FMT_EXTERNAL FMT_SHARED)
+include_directories(src)
+include_directories(SYSTEM "${CMAKE_PREFIX_PATH}/include")
+link_directories("${CMAKE_PREFIX_PATH}/lib")
+if(HEADWATER_SANITIZE)
+  add_compile_options(-O1 -fsanitize=${HEADWATER_SANITIZE} -fno-sanitize-recover=all -Wno-error)
+  add_link_options(-fsanitize=${HEADWATER_SANITIZE})
+endif()
+
+file(CONFIGURE OUTPUT precompiled.cc CONTENT "")
+add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
+target_precompile_headers(precompiled PRIVATE
+  <algorithm> <chrono> <filesystem> <format> <functional> <map> <ranges> <thread>
+  <arrow/api.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
+
+set(base_libraries Arrow::arrow_shared spdlog fmt Threads::Threads)
+set(model_libraries ArrowCompute::arrow_compute_shared xxhash)
+set(codec_libraries z)
+set(client_libraries pq)
+set(iceberg_libraries Parquet::parquet_shared)
+set(table_libraries roaring)
+set(sql_libraries duckdb)
+set(pipeline_libraries yaml-cpp crypto)
+
+# One library for each folder of src/, and one test program for the *_test.cc files in it.
+enable_testing()
+file(STRINGS src/layers.txt layers REGEX "^[a-z]+:")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/layers.txt)
+foreach(layer IN LISTS layers)
+  string(REGEX MATCHALL "[a-z]+" uses "${layer}")
+  list(POP_FRONT uses name)
+  list(TRANSFORM uses PREPEND headwater_)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cc)
+  set(tests ${sources})
+  list(FILTER tests INCLUDE REGEX "_test\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "(_test|/main)\\.cc$")
+  if(sources)
+    add_library(headwater_${name} STATIC ${sources})
+    target_precompile_headers(headwater_${name} REUSE_FROM precompiled)
+    target_link_libraries(headwater_${name} PUBLIC ${uses} ${${name}_libraries})
+  else()
+    add_library(headwater_${name} INTERFACE)
+    target_link_libraries(headwater_${name} INTERFACE ${uses})
+  endif()
+  if(tests)
+    add_executable(${name}_test ${tests})
+    target_precompile_headers(${name}_test REUSE_FROM precompiled)
+    target_link_libraries(${name}_test headwater_${name} gmock gtest gtest_main)
+    gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+  endif()
+endforeach()
+
+add_executable(headwater src/app/main.cc)
+target_compile_definitions(headwater PRIVATE HEADWATER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(headwater headwater_app)
+
+add_executable(table_bench bench/table_bench.cc)
+target_link_libraries(table_bench headwater_table)

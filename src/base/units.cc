@@ -1,0 +1,76 @@
+#include "base/units.h"
+
+#include <charconv>
+#include <cmath>
+#include <format>
+#include <initializer_list>
+#include <optional>
+#include <utility>
+
+#include "base/error.h"
+
+namespace headwater {
+namespace {
+
+using Units = std::initializer_list<std::pair<std::string_view, double>>;
+
+std::optional<int64_t> ParseQuantity(std::string_view text, Units units) {
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [rest, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc()) return std::nullopt;
+  std::string_view unit(rest, end);
+  if (unit.starts_with(' ')) unit.remove_prefix(1);
+  for (const auto& [name, factor] : units) {
+    if (name == unit && number >= 0 && number * factor < 1e18) return std::llround(number * factor);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Duration ParseDuration(std::string_view text) {
+  const auto micros =
+      ParseQuantity(text, {{"ms", 1e3}, {"s", 1e6}, {"m", 60e6}, {"h", 3600e6}, {"d", 86400e6}});
+  if (!micros) {
+    throw Error(ErrorKind::kConfig, std::format("\"{}\" is not a duration", text),
+                "Write a number and a unit (ms, s, m, h or d), such as 500ms or 7d.");
+  }
+  return Duration(*micros);
+}
+
+int64_t ParseBytes(std::string_view text) {
+  const auto bytes = ParseQuantity(text, {{"B", 1},
+                                          {"kB", 1e3},
+                                          {"KB", 1e3},
+                                          {"MB", 1e6},
+                                          {"GB", 1e9},
+                                          {"KiB", kKiB},
+                                          {"MiB", kMiB},
+                                          {"GiB", kGiB}});
+  if (!bytes) {
+    throw Error(ErrorKind::kConfig, std::format("\"{}\" is not a size", text),
+                "Write a number and a unit (B, kB, MB, GB, KiB, MiB or GiB), such as 512MiB.");
+  }
+  return *bytes;
+}
+
+std::string FormatDuration(Duration duration) {
+  const int64_t ms = duration.count() / 1000;
+  const int64_t s = ms / 1000;
+  if (s < 1) return std::format("{}ms", ms);
+  if (s < 60) return std::format("{}.{}s", s, ms % 1000 / 100);
+  if (s < 3600) return std::format("{}m{:02}s", s / 60, s % 60);
+  if (s < 86400) return std::format("{}h{:02}m", s / 3600, s / 60 % 60);
+  return std::format("{}d{:02}h", s / 86400, s / 3600 % 24);
+}
+
+std::string FormatCount(int64_t count) {
+  std::string text = std::to_string(count);
+  for (auto at = std::ssize(text) - 3; at > (count < 0 ? 1 : 0); at -= 3) text.insert(at, ",");
+  return text;
+}
+
+std::string FormatTimestamp(Timestamp time) { return std::format("{:%FT%T}Z", time); }
+
+}  // namespace headwater

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace headwater {
+
+using Duration = std::chrono::microseconds;
+using Timestamp = std::chrono::sys_time<Duration>;
+
+constexpr int64_t kKiB = 1024;
+constexpr int64_t kMiB = 1024 * kKiB;
+constexpr int64_t kGiB = 1024 * kMiB;
+
+inline Timestamp Now() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+
+// "250ms", "1.5s", "10m", "2h", "7d". Throws a config error.
+Duration ParseDuration(std::string_view text);
+
+// "512MiB", "1GB", "64kB", "100B". Throws a config error.
+int64_t ParseBytes(std::string_view text);
+
+// For people: "340ms", "2.5s", "3m05s", "2h10m", "3d04h".
+std::string FormatDuration(Duration duration);
+
+// "1,234,567".
+std::string FormatCount(int64_t count);
+
+// "2026-01-31T08:00:00.000000Z".
+std::string FormatTimestamp(Timestamp time);
+
+}  // namespace headwater

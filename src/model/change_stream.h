@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "model/change_batch.h"
+#include "model/position.h"
+
+namespace headwater {
+
+// A table that a Source follows. Handles count from zero in the order of Source::Follow.
+enum class TableHandle : uint32_t {};
+
+enum class TransactionId : uint64_t {};
+
+// For each column, how many of its values the lake's type cannot hold and were made null.
+using NulledCounts = std::map<std::string, int64_t>;
+
+struct TransactionMark {
+  TransactionId id{};
+  LogPosition position{};  // Where its commit record starts.
+  Timestamp committed_at;
+  int64_t end_row = 0;  // Its changes end before this row, and start where the last mark's end.
+};
+
+struct TableChanges {
+  TableHandle table{};
+  ChangeBatch batch;  // May have no rows; then `batch.rows` may be null.
+
+  // Every transaction that touched the table. One from before the table's own position has a mark
+  // and no rows, by which the caller can tell that this is still the log it read last time.
+  std::vector<TransactionMark> transactions;
+
+  NulledCounts nulled;
+
+  // A change could not be decoded. The batch ends before the transaction that holds it, earlier
+  // pieces of that transaction are void, and nothing more comes for this table.
+  std::optional<Error> failure;
+};
+
+// A stretch of the log. It holds either whole transactions, of which the first may finish the
+// pieces delivered before it, or one piece of a large transaction and nothing else. A kRekey and
+// the delete before it are never parted.
+struct Delivery {
+  std::vector<TableChanges> tables;    // Those with something to say.
+  std::optional<LogPosition> reached;  // Empty for a piece. It never goes back.
+  Timestamp committed_at;              // Of the last whole transaction seen, or zero.
+};
+
+// One shard's log, decoded. One thread uses it, except for Acknowledge.
+class ChangeStream {
+ public:
+  virtual ~ChangeStream() = default;
+
+  // Returns once a few megabytes are decoded, or after about `wait` with whatever is whole. Returns
+  // nothing if neither a change nor a new position came. Throws if the connection is lost.
+  virtual std::optional<Delivery> Next(Duration wait) = 0;
+
+  // Tells the server that we are alive without reading. Call it several times a second while too
+  // busy to call Next.
+  virtual void KeepAlive() = 0;
+
+  // Lets the server discard the log before `durable`. Any thread may call it; the next call of
+  // another method sends it.
+  virtual void Acknowledge(LogPosition durable) = 0;
+
+  // Sends the last acknowledgement, and waits briefly for the server to take it and let go.
+  virtual void Close() = 0;
+};
+
+}  // namespace headwater

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "model/change_stream.h"
+#include "model/schema.h"
+#include "model/source_reader.h"
+#include "model/table_name.h"
+
+namespace headwater {
+
+struct TableRequest {
+  TableName table;
+  std::vector<std::string> key;  // Empty for the source's own.
+
+  // Whether a column is to be read. Unset, all are. The key's columns are read regardless.
+  std::function<bool(std::string_view column)> wants;
+
+  // Columns to deliver as the text that the source prints for them, whatever their type.
+  std::set<std::string> as_text;
+};
+
+struct TableDescription {
+  Schema schema;  // Of the batches delivered. Only the key is required; field ids are unset.
+  std::vector<std::string> all_columns;  // Read or not.
+  std::vector<std::string> notices;      // Such as a column that cannot be followed.
+};
+
+struct FollowedTable {
+  TableHandle handle{};
+  TableDescription description;
+};
+
+struct LogExtent {
+  std::string name;      // For messages, such as `replication slot "headwater_app"`.
+  std::string identity;  // Differs between logs whose positions cannot be compared.
+
+  // The earliest position that can be streamed from. Empty if the log is not being kept for us;
+  // `why_lost` then finishes a sentence that begins with `name`, such as "does not exist".
+  std::optional<LogPosition> start;
+  std::string why_lost;
+
+  LogPosition end{};  // Past every transaction committed so far. The stream will reach it.
+};
+
+struct TableCheck {
+  // What the log does not tell about the table, in a versioned form of the source's own. Store it,
+  // and pass it to Follow next time.
+  std::string shape;
+
+  // The table changed in a way that the log does not carry, so its rows may no longer be exact.
+  std::optional<Error> failure;
+};
+
+// The source at one moment.
+struct Observation {
+  std::shared_ptr<const ReadView> view;
+  LogPosition flushed{};  // A table that reaches this holds what was durably committed at `time`.
+  Timestamp time;
+  std::map<TableHandle, TableCheck> tables;
+};
+
+// A connection to one shard of a database that has a log. One thread uses it. The streams and
+// readers that it opens have connections of their own, and may outlive it. Every wait, theirs too,
+// ends with kCancelled once the stop token it was made with is set.
+//
+// Follow each table, open the log, then stream.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  virtual std::vector<TableName> ListTables() = 0;
+
+  // Changes nothing. Throws an input or config error, with its remedy, for a table that cannot be
+  // followed exactly or whose publication would make the application's writes fail.
+  virtual TableDescription Describe(const TableRequest& request) = 0;
+
+  // Describes the table and sees to it that its changes reach the log. `shape` is the last one
+  // observed, or empty for a table that is yet to be copied. Throws like Describe, and also if the
+  // table has changed since `shape`.
+  virtual FollowedTable Follow(const TableRequest& request, const std::string& shape) = 0;
+
+  // With `create`, has the server keep its log for us from now on if it does not. Throws a
+  // transient error while another process is streaming it.
+  virtual LogExtent OpenLog(bool create) = 0;
+
+  // Checks every followed table in one round trip. It waits for no lock.
+  virtual Observation Observe() = 0;
+
+  // Streams from `start`, or from the log's start if that is later. Each table in `positions` gets
+  // rows from its own position on; other tables get nothing.
+  virtual std::unique_ptr<ChangeStream> Stream(
+      LogPosition start, const std::map<TableHandle, LogPosition>& positions) = 0;
+
+  // Any thread may call this once all tables are followed.
+  virtual std::unique_ptr<SourceReader> OpenReader() const = 0;
+};
+
+// One result of `doctor`.
+struct Finding {
+  enum class Level { kOk, kWarning, kProblem };
+
+  Level level = Level::kOk;
+  std::string message;
+  std::string remedy;      // SQL where SQL can mend it.
+  std::string rds_remedy;  // The same on Amazon RDS, if that differs.
+};
+
+}  // namespace headwater

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/change_batch.h"
+#include "model/change_stream.h"
+
+namespace headwater {
+
+// Which committed transactions a read saw. A later view sees all that an earlier one did.
+class ReadView {
+ public:
+  virtual ~ReadView() = default;
+  virtual bool Sees(TransactionId transaction) const = 0;
+};
+
+// A stretch of a table's storage, in the source's own units, such as pages. It is stored with the
+// table, so it holds no value of any row.
+struct CopyRange {
+  std::string part;  // Names the storage, and changes when that is rewritten.
+  int64_t begin = 0;
+  int64_t end = 0;
+  int64_t bytes_per_unit = 1;  // An estimate, with values that are stored out of line.
+
+  bool operator==(const CopyRange& other) const = default;
+};
+
+struct Chunk {
+  ChangeBatch rows;  // No cell is absent.
+  std::shared_ptr<const ReadView> view;
+
+  // Every transaction that `view` sees lies before this position, and the stream will reach it soon
+  // even if nobody writes again.
+  LogPosition end{};
+
+  NulledCounts nulled;
+};
+
+struct RangeChunk {
+  Chunk chunk;
+  int64_t range_end = 0;  // How far the range was read: past its begin, and at most its end.
+};
+
+// Reads rows as they are now, each call in one short transaction. It gives the same values as the
+// stream. One thread uses it; different readers run in parallel. An input or config error is about
+// the table that was asked for, and leaves the reader usable.
+class SourceReader {
+ public:
+  virtual ~SourceReader() = default;
+
+  // Waits until every transaction that is running now has ended and is visible.
+  virtual void AwaitRunningTransactions() = 0;
+
+  // Ranges, none empty, that cover every row written before this call.
+  virtual std::vector<CopyRange> PlanCopy(TableHandle table) = 0;
+
+  // Reads the range, or a prefix of it if the rows would take much more than `max_bytes`. Returns
+  // nothing if the storage was rewritten since the range was planned.
+  virtual std::optional<RangeChunk> ReadRange(TableHandle table, const CopyRange& range,
+                                              int64_t max_bytes) = 0;
+
+  // Takes values of ChangeBatch::source_keys. The chunk has a delete for each of them, then an
+  // upsert for each row that exists.
+  virtual Chunk ReadKeys(TableHandle table, std::span<const std::string> source_keys) = 0;
+};
+
+}  // namespace headwater

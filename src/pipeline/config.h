@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/units.h"
+#include "iceberg/parquet_writer.h"
+#include "model/schema.h"
+#include "model/source.h"
+#include "source/postgres/postgres.h"
+
+namespace headwater {
+
+struct SourceConfig {
+  std::string name;
+  postgres::SourceOptions postgres;  // The slot and publication default to headwater_<name>.
+  int copy_workers = 2;
+  int64_t copy_chunk_size = 16 * kMiB;
+};
+
+enum class Mask { kHmac, kRedact };
+
+// What of a source table may leave its database.
+struct Selection {
+  std::optional<std::vector<std::string>> include;
+  std::vector<std::string> exclude;
+  std::map<std::string, Mask> mask;
+  std::string mask_key;  // A secret. Set if any mask is kHmac.
+  std::string where;     // DuckDB SQL over the source's columns, before they are masked.
+  std::map<std::string, Type> columns;
+};
+
+struct TableConfig {
+  TableName name;  // In the lake.
+  std::string source;
+  TableName source_table;
+  std::vector<std::string> key;
+  std::vector<std::string> partition_by;
+  Selection selection;
+  Duration commit_interval{};  // The table's own, or else the config's.
+  iceberg::Compression compression = iceberg::Compression::kZstd;
+  int64_t target_file_size = 128 * kMiB;
+};
+
+struct Config {
+  std::string warehouse;  // A store location.
+  std::filesystem::path cache_dir;
+  Duration commit_interval = std::chrono::seconds(1);
+  int64_t memory_limit = kGiB;
+  std::vector<SourceConfig> sources;
+  std::vector<TableConfig> tables;
+
+  // These throw a config error that offers the nearest name.
+  const SourceConfig& FindSource(const std::string& name) const;
+  const TableConfig& FindTable(const std::string& name) const;
+
+  // Where the table lives: <warehouse>/<schema>/<name>.
+  std::string Location(const TableConfig& table) const;
+};
+
+// Throws a config error that names the file and the line.
+Config LoadConfig(const std::filesystem::path& file);
+
+}  // namespace headwater

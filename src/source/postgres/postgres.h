@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "model/source.h"
+
+namespace headwater::postgres {
+
+struct SourceOptions {
+  std::string url;  // Anything that libpq takes. It may hold a password: never show it.
+  std::string slot;
+  std::string publication;
+
+  // False for one that the config names. That one is the user's: it must exist, and we never
+  // create, alter or drop it.
+  bool owns_slot = true;
+  bool owns_publication = true;
+};
+
+// Throws a transient error if the server cannot be reached, and a config error if it refuses us or
+// cannot do logical replication.
+std::unique_ptr<Source> Connect(const SourceOptions& options, const std::stop_token& stop);
+
+// Checks the connection, settings, rights, slot, publication and each table. It changes nothing,
+// and reports every problem instead of throwing.
+std::vector<Finding> Diagnose(const SourceOptions& options, std::span<const TableRequest> tables);
+
+// Drops the slot and publication that are ours, and says what it did or left, a sentence each.
+// Throws if the slot is in use.
+std::vector<std::string> Teardown(const SourceOptions& options);
+
+}  // namespace headwater::postgres
