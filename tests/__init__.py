@@ -1,0 +1,1 @@
+"""Scenario tests: the built program, against real servers and independent readers."""

@@ -1,0 +1,1 @@
+"""Servers, readers and a driver of the program, for the tests and the benchmarks."""
