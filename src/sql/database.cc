@@ -1,0 +1,180 @@
+#include "sql/database.h"
+
+#include <arrow/api.h>
+#include <arrow/c/bridge.h>
+
+#include <format>
+#include <utility>
+#include <vector>
+
+#include "base/arrow_status.h"
+#include "base/error.h"
+#include "sql/duckdb_api.h"
+#include "sql/scan_function.h"
+
+namespace headwater {
+
+struct DatabaseSession {
+  ScanFailure failure;
+  duck::Owned<duck::Database, duck::duckdb_close> database;
+  duck::Owned<duck::Connection, duck::duckdb_disconnect> connection;
+  int tables = 0;
+};
+
+struct PreparedQuery::State {
+  std::shared_ptr<DatabaseSession> session;
+  duck::Owned<duck::Prepared, duck::duckdb_destroy_prepare> prepared;
+};
+
+namespace {
+
+// A statement that is running.
+class Execution {
+ public:
+  explicit Execution(std::shared_ptr<DatabaseSession> session) : session_(std::move(session)) {}
+  Execution(const Execution&) = delete;
+  Execution& operator=(const Execution&) = delete;
+  ~Execution() { duckdb_destroy_result(&result_); }
+
+  duck::Result* result() { return &result_; }
+
+  void ThrowIfFailed() {
+    const char* message = duckdb_result_error(&result_);
+    if (message == nullptr) return;
+    session_->failure.Rethrow();
+    switch (duckdb_result_error_type(&result_)) {
+      case duck::ErrorType::kOutOfMemory: {
+        // DuckDB's further lines advise settings that are locked here.
+        const std::string text = message;
+        throw Error(ErrorKind::kInput, text.substr(0, text.find('\n')),
+                    "Raise memory_limit in the config, or ask for less at once.");
+      }
+      case duck::ErrorType::kIo:
+        throw Error(ErrorKind::kTransient, message,
+                    "A large query spills to cache_dir. See that it is writable and has space.");
+      default:
+        throw Error(ErrorKind::kInput, message);
+    }
+  }
+
+  std::shared_ptr<arrow::Schema> ReadSchema() {
+    options_ = decltype(options_)(duckdb_result_get_arrow_options(&result_));
+    std::vector<duck::OwnedType> owned;
+    std::vector<duck::LogicalType*> types;
+    std::vector<const char*> names;
+    for (uint64_t column = 0; column < duckdb_column_count(&result_); ++column) {
+      types.push_back(owned.emplace_back(duckdb_column_logical_type(&result_, column)).get());
+      names.push_back(duckdb_column_name(&result_, column));
+    }
+    ArrowSchema schema;
+    Converted(
+        duckdb_to_arrow_schema(options_.get(), types.data(), names.data(), names.size(), &schema));
+    return Ok(arrow::ImportSchema(&schema));
+  }
+
+  std::shared_ptr<arrow::RecordBatch> Next(const std::shared_ptr<arrow::Schema>& schema) {
+    if (finished_) return nullptr;
+    const duck::OwnedChunk chunk(duckdb_fetch_chunk(result_));
+    if (chunk.get() == nullptr) {
+      finished_ = true;
+      ThrowIfFailed();
+      return nullptr;
+    }
+    ArrowArray array;
+    Converted(duckdb_data_chunk_to_arrow(options_.get(), chunk.get(), &array));
+    return Ok(arrow::ImportRecordBatch(&array, schema));
+  }
+
+ private:
+  std::shared_ptr<DatabaseSession> session_;
+  duck::Result result_{};
+  duck::Owned<duck::ArrowOptions, duck::duckdb_destroy_arrow_options> options_;
+  bool finished_ = false;
+};
+
+std::string StringLiteral(std::string_view text) {
+  std::string literal = "'";
+  for (const char c : text) literal.append(c == '\'' ? 2 : 1, c);
+  return literal + "'";
+}
+
+}  // namespace
+
+QueryResult PreparedQuery::Run() const {
+  auto execution = std::make_shared<Execution>(state_->session);
+  const duck::State outcome =
+      duckdb_execute_prepared_streaming(state_->prepared.get(), execution->result());
+  execution->ThrowIfFailed();
+  if (outcome != duck::State::kSuccess) {
+    throw Error(ErrorKind::kInput, "DuckDB could not start the query");
+  }
+  const auto schema = execution->ReadSchema();
+  return {schema, [state = state_, execution, schema] { return execution->Next(schema); }};
+}
+
+Database::Database(const DatabaseOptions& options) : session_(std::make_shared<DatabaseSession>()) {
+  duck::Owned<duck::Config, duck::duckdb_destroy_config> config;
+  Assert(duckdb_create_config(config.out()) == duck::State::kSuccess, "DuckDB makes a config");
+  const auto set = [&](const char* name, const std::string& value) {
+    Assert(duckdb_set_config(config.get(), name, value.c_str()) == duck::State::kSuccess,
+           std::format("DuckDB takes the setting {}", name));
+  };
+  set("threads", std::to_string(options.threads));
+  set("memory_limit", std::format("{}B", options.memory_limit));
+  set("temp_directory", options.spill_dir);
+  set("autoinstall_known_extensions", "false");
+  set("autoload_known_extensions", "false");
+  set("enable_external_access", "false");
+
+  char* message = nullptr;
+  if (duckdb_open_ext(nullptr, session_->database.out(), config.get(), &message) !=
+      duck::State::kSuccess) {
+    const std::unique_ptr<char, duck::Deleter> owned(message, duck::duckdb_free);
+    throw Error(ErrorKind::kTransient, std::format("cannot start DuckDB: {}", message));
+  }
+  Assert(
+      duckdb_connect(session_->database.get(), session_->connection.out()) == duck::State::kSuccess,
+      "DuckDB takes a connection");
+  // Both default to what the environment says.
+  Execute("set TimeZone = 'UTC'; set Calendar = 'gregorian'; set lock_configuration = true");
+}
+
+void Database::AddTable(const TableName& name, TableScan scan) {
+  const std::string function = std::format("headwater_scan_{}", session_->tables++);
+  RegisterScanFunction(session_->connection.get(), function, std::move(scan), session_->failure);
+  Execute(std::format(
+      "create schema if not exists memory.{0}; create view memory.{0}.{1} as from {2}()",
+      QuoteIdentifier(name.schema), QuoteIdentifier(name.name), function));
+}
+
+std::string Database::SyntaxTree(std::string_view sql) {
+  const auto row =
+      Prepare(std::format("select json_serialize_sql({})", StringLiteral(sql))).Run().next();
+  return static_cast<const arrow::StringArray&>(*row->column(0)).GetString(0);
+}
+
+PreparedQuery Database::Prepare(const std::string& sql) {
+  auto state = std::make_shared<PreparedQuery::State>(session_);
+  if (duckdb_prepare(session_->connection.get(), sql.c_str(), state->prepared.out()) !=
+      duck::State::kSuccess) {
+    const char* message = duckdb_prepare_error(state->prepared.get());
+    throw Error(ErrorKind::kConfig, message != nullptr ? message : "DuckDB cannot read the SQL");
+  }
+  return PreparedQuery(std::move(state));
+}
+
+void Database::Execute(const std::string& sql) {
+  Execution execution(session_);
+  duckdb_query(session_->connection.get(), sql.c_str(), execution.result());
+  execution.ThrowIfFailed();
+}
+
+std::string FoldCase(std::string_view name) {
+  std::string folded(name);
+  for (char& c : folded) {
+    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+  }
+  return folded;
+}
+
+}  // namespace headwater
