@@ -13,12 +13,6 @@ namespace {
 
 constexpr int kMaxDecimalBytes = sizeof(Int128);
 
-int BytesToHold(Int128 number) {
-  int bytes = 1;
-  for (Int128 rest = number >> 7; rest != 0 && rest != -1; rest >>= 8) ++bytes;
-  return bytes;
-}
-
 template <typename T>
 bool NumberLess(std::string_view left, std::string_view right) {
   return std::strong_order(FromBytes<T>(left), FromBytes<T>(right)) < 0;
@@ -53,11 +47,19 @@ Int128 DecodeDecimal(std::string_view bytes) {
   return unscaled;
 }
 
-int DecimalBytes(int precision) {
+int BytesToHold(Int128 number) {
+  int bytes = 1;
+  for (Int128 rest = number >> 7; rest != 0 && rest != -1; rest >>= 8) ++bytes;
+  return bytes;
+}
+
+Int128 LargestDecimal(int precision) {
   Int128 limit = 1;
   for (int digit = 0; digit < precision; ++digit) limit *= 10;
-  return BytesToHold(limit - 1);
+  return limit - 1;
 }
+
+int DecimalBytes(int precision) { return BytesToHold(LargestDecimal(precision)); }
 
 bool ValueLess(const Type& type, std::string_view left, std::string_view right) {
   switch (type.kind) {

@@ -45,6 +45,12 @@ std::string EncodeDecimal(Int128 unscaled, int min_bytes = 1);
 // Takes 1 to 16 bytes.
 Int128 DecodeDecimal(std::string_view bytes);
 
+// The fewest bytes that hold this number in two's complement.
+int BytesToHold(Int128 number);
+
+// The highest unscaled value of this precision.
+Int128 LargestDecimal(int precision);
+
 // The fewest bytes that hold every decimal of this precision.
 int DecimalBytes(int precision);
 
