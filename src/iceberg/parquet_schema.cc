@@ -1,0 +1,91 @@
+#include "iceberg/parquet_schema.h"
+
+#include <parquet/schema.h>
+
+#include <utility>
+
+#include "iceberg/value.h"
+
+namespace headwater::iceberg {
+namespace {
+
+using parquet::LogicalType;
+using parquet::Repetition;
+using parquet::schema::GroupNode;
+using parquet::schema::NodePtr;
+
+constexpr int kMaxInt32Precision = 9;
+constexpr int kMaxInt64Precision = 18;
+
+NodePtr ToNode(const Field& field) {
+  const Type& type = field.type;
+  const auto repetition = field.required ? Repetition::REQUIRED : Repetition::OPTIONAL;
+  const int id = std::to_underlying(field.id);
+  const auto leaf = [&](parquet::Type::type physical, std::shared_ptr<const LogicalType> logical,
+                        int length = -1) {
+    return parquet::schema::PrimitiveNode::Make(field.name, repetition, std::move(logical),
+                                                physical, length, id);
+  };
+  constexpr auto kMicros = LogicalType::TimeUnit::MICROS;
+  switch (type.kind) {
+    case TypeKind::kBoolean:
+      return leaf(parquet::Type::BOOLEAN, LogicalType::None());
+    case TypeKind::kInt:
+      return leaf(parquet::Type::INT32, LogicalType::None());
+    case TypeKind::kLong:
+      return leaf(parquet::Type::INT64, LogicalType::None());
+    case TypeKind::kFloat:
+      return leaf(parquet::Type::FLOAT, LogicalType::None());
+    case TypeKind::kDouble:
+      return leaf(parquet::Type::DOUBLE, LogicalType::None());
+    case TypeKind::kDecimal: {
+      const auto decimal = LogicalType::Decimal(type.precision, type.scale);
+      if (type.precision <= kMaxInt32Precision) return leaf(parquet::Type::INT32, decimal);
+      if (type.precision <= kMaxInt64Precision) return leaf(parquet::Type::INT64, decimal);
+      return leaf(parquet::Type::FIXED_LEN_BYTE_ARRAY, decimal, DecimalBytes(type.precision));
+    }
+    case TypeKind::kDate:
+      return leaf(parquet::Type::INT32, LogicalType::Date());
+    case TypeKind::kTime:
+      return leaf(parquet::Type::INT64, LogicalType::Time(/*is_adjusted_to_utc=*/false, kMicros));
+    case TypeKind::kTimestamp:
+    case TypeKind::kTimestampTz:
+      return leaf(parquet::Type::INT64,
+                  LogicalType::Timestamp(type.kind == TypeKind::kTimestampTz, kMicros));
+    case TypeKind::kString:
+      return leaf(parquet::Type::BYTE_ARRAY, LogicalType::String());
+    case TypeKind::kUuid:
+      return leaf(parquet::Type::FIXED_LEN_BYTE_ARRAY, LogicalType::UUID(), 16);
+    case TypeKind::kBinary:
+      return leaf(parquet::Type::BYTE_ARRAY, LogicalType::None());
+    case TypeKind::kList: {
+      const auto list = GroupNode::Make("list", Repetition::REPEATED, {ToNode(type.children[0])});
+      return GroupNode::Make(field.name, repetition, {list}, LogicalType::List(), id);
+    }
+  }
+  std::unreachable();
+}
+
+}  // namespace
+
+std::shared_ptr<GroupNode> ToParquet(const Schema& schema) {
+  parquet::schema::NodeVector nodes;
+  nodes.reserve(schema.fields.size());
+  for (const Field& field : schema.fields) nodes.push_back(ToNode(field));
+  return std::static_pointer_cast<GroupNode>(GroupNode::Make("table", Repetition::REQUIRED, nodes));
+}
+
+const Schema& PositionDeleteSchema() {
+  static const Schema schema{
+      .fields = {{"file_path", {TypeKind::kString}, /*required=*/true, FieldId{2147483546}},
+                 {"pos", {TypeKind::kLong}, /*required=*/true, FieldId{2147483545}}}};
+  return schema;
+}
+
+const Field& LeafOf(const Field& field) {
+  const Field* leaf = &field;
+  while (leaf->type.kind == TypeKind::kList) leaf = &leaf->type.children[0];
+  return *leaf;
+}
+
+}  // namespace headwater::iceberg

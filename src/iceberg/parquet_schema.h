@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "model/schema.h"
+
+namespace parquet::schema {
+class GroupNode;
+}
+
+namespace headwater::iceberg {
+
+// The Parquet schema that Iceberg prescribes. Each field has one leaf, so field i is column i.
+std::shared_ptr<parquet::schema::GroupNode> ToParquet(const Schema& schema);
+
+// The columns of a position delete file, with the ids that the format reserves for them.
+const Schema& PositionDeleteSchema();
+
+// The field itself, or the innermost element of a list.
+const Field& LeafOf(const Field& field);
+
+}  // namespace headwater::iceberg

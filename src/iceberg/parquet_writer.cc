@@ -1,0 +1,228 @@
+#include "iceberg/parquet_writer.h"
+
+#include <arrow/api.h>
+#include <arrow/io/memory.h>
+#include <arrow/util/parallel.h>
+#include <parquet/file_writer.h>
+#include <parquet/metadata.h>
+#include <parquet/page_index.h>
+
+#include <algorithm>
+#include <exception>
+#include <limits>
+#include <ranges>
+#include <utility>
+
+#include "base/arrow_status.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "iceberg/column_summary.h"
+#include "iceberg/parquet_column.h"
+#include "iceberg/parquet_schema.h"
+
+namespace headwater::iceberg {
+namespace {
+
+constexpr int64_t kRowGroupBytes = 64 * kMiB;
+
+// With two cores, reading the source keeps the other one busy.
+constexpr int kMinParallelThreads = 3;
+constexpr int64_t kMinParallelBytes = 2 * kMiB;
+
+// How many code points or bytes of a bound are kept.
+constexpr int64_t kManifestBoundLength = 16;
+constexpr int64_t kFooterBoundLength = 64;
+constexpr int64_t kWholeBound = std::numeric_limits<int64_t>::max();
+
+arrow::Compression::type ToCodec(Compression compression) {
+  switch (compression) {
+    case Compression::kZstd:
+      return arrow::Compression::ZSTD;
+    case Compression::kSnappy:
+      return arrow::Compression::SNAPPY;
+    case Compression::kGzip:
+      return arrow::Compression::GZIP;
+    case Compression::kNone:
+      return arrow::Compression::UNCOMPRESSED;
+  }
+  std::unreachable();
+}
+
+struct RowGroup {
+  std::vector<arrow::ArrayVector> columns;
+  int64_t rows = 0;
+  int64_t bytes = 0;
+};
+
+std::vector<RowGroup> SplitIntoRowGroups(const arrow::RecordBatchVector& batches) {
+  std::vector<RowGroup> groups;
+  for (const auto& batch : batches) {
+    for (int64_t begin = 0; begin < batch->num_rows();) {
+      if (groups.empty() || groups.back().bytes >= kRowGroupBytes) {
+        groups.emplace_back().columns.resize(batch->num_columns());
+      }
+      RowGroup& group = groups.back();
+      const auto bytes_until = [&](int64_t end) {
+        int64_t bytes = group.bytes;
+        for (const auto& column : batch->column_data()) bytes += PlainBytes(*column, begin, end);
+        return bytes;
+      };
+      const int64_t end = *std::ranges::partition_point(
+          std::views::iota(begin + 1, batch->num_rows()),
+          [&](int64_t row) { return bytes_until(row) < kRowGroupBytes; });
+      for (int i = 0; i < batch->num_columns(); ++i) {
+        group.columns[i].push_back(batch->column(i)->Slice(begin, end - begin));
+      }
+      group.rows += end - begin;
+      group.bytes = bytes_until(end);
+      begin = end;
+    }
+  }
+  return groups;
+}
+
+void EncodeInParallel(std::vector<ChunkWriter>& chunks, const RowGroup& group) {
+  std::vector<std::exception_ptr> failures(chunks.size());
+  Ok(arrow::internal::ParallelFor(static_cast<int>(chunks.size()), [&](int i) {
+    try {
+      chunks[i].Encode(group.columns[i]);
+    } catch (...) {
+      failures[i] = std::current_exception();
+    }
+    return arrow::Status::OK();
+  }));
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
+
+// Builds one file in memory.
+class FileWriter {
+ public:
+  FileWriter(const Schema& schema, const ChunkOptions& options, int64_t expected_bytes)
+      : schema_(schema),
+        options_(options),
+        file_(Ok(arrow::io::BufferOutputStream::Create(expected_bytes))) {
+    columns_.Init(ToParquet(schema));
+    footer_ = parquet::FileMetaDataBuilder::Make(&columns_, parquet::default_writer_properties());
+    indexes_ = parquet::PageIndexBuilder::Make(&columns_);
+    for (const Field& field : schema.fields) summaries_.emplace_back(field.type);
+    sizes_.resize(schema.fields.size());
+    Ok(file_->Write(parquet::kParquetMagic, sizeof parquet::kParquetMagic));
+  }
+
+  void Append(const RowGroup& group) {
+    entry_.split_offsets.push_back(Ok(file_->Tell()));
+    entry_.record_count += group.rows;
+    parquet::RowGroupMetaDataBuilder& metadata = *footer_->AppendRowGroup();
+    indexes_->AppendRowGroup();
+    std::vector<ChunkWriter> chunks;
+    chunks.reserve(schema_.fields.size());
+    for (int i = 0; i < columns_.num_columns(); ++i) {
+      chunks.emplace_back(schema_.fields[i], options_, file_, *metadata.NextColumnChunk(),
+                          *indexes_->GetOffsetIndexBuilder(i));
+    }
+    const bool parallel = group.bytes >= kMinParallelBytes &&
+                          arrow::GetCpuThreadPoolCapacity() >= kMinParallelThreads;
+    if (parallel) EncodeInParallel(chunks, group);
+    int64_t uncompressed_bytes = 0;
+    for (int i = 0; i < columns_.num_columns(); ++i) {
+      ChunkWriter chunk = std::move(chunks[i]);
+      if (!parallel) chunk.Encode(group.columns[i]);
+      const int64_t start = Ok(file_->Tell());
+      uncompressed_bytes += chunk.Finish();
+      sizes_[i] += Ok(file_->Tell()) - start;
+      if (chunk.summary()) summaries_[i].Merge(*chunk.summary());
+    }
+    metadata.set_num_rows(group.rows);
+    metadata.Finish(uncompressed_bytes);
+  }
+
+  DataFile Put(ObjectStore& store, const std::string& path, int64_t bound_length) && {
+    indexes_->Finish();
+    footer_->SetIndexLocations(parquet::IndexKind::kOffsetIndex,
+                               indexes_->WriteTo(file_.get()).offset_index_locations);
+    parquet::WriteFileMetaData(*footer_->Finish(), file_.get());
+    const std::shared_ptr<arrow::Buffer> bytes = Ok(file_->Finish());
+    store.Put(path, std::string_view(*bytes));
+
+    entry_.path = path;
+    entry_.size_bytes = bytes->size();
+    for (size_t i = 0; i < schema_.fields.size(); ++i) {
+      const Field& field = schema_.fields[i];
+      ColumnMetrics& metrics = entry_.metrics[LeafOf(field).id];
+      if (field.type.kind != TypeKind::kList) metrics = summaries_[i].ToMetrics(bound_length);
+      metrics.size_bytes = sizes_[i];
+    }
+    return std::move(entry_);
+  }
+
+ private:
+  const Schema& schema_;
+  const ChunkOptions& options_;
+  std::shared_ptr<arrow::io::BufferOutputStream> file_;
+  parquet::SchemaDescriptor columns_;
+  std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
+  std::unique_ptr<parquet::PageIndexBuilder> indexes_;
+  std::vector<ColumnSummary> summaries_;
+  std::vector<int64_t> sizes_;
+  DataFile entry_;
+};
+
+DataFile WriteFile(ObjectStore& store, const std::string& path, const Schema& schema,
+                   const arrow::RecordBatchVector& batches, const ChunkOptions& options,
+                   int64_t manifest_bound_length) {
+  const std::vector<RowGroup> groups = SplitIntoRowGroups(batches);
+  int64_t bytes = 0;
+  for (const RowGroup& group : groups) bytes += group.bytes;
+  FileWriter writer(schema, options, 16 * kKiB + bytes / 2);
+  for (const RowGroup& group : groups) writer.Append(group);
+  return std::move(writer).Put(store, path, manifest_bound_length);
+}
+
+}  // namespace
+
+DataFile WriteDataFile(ObjectStore& store, const std::string& path, const Schema& schema,
+                       const arrow::RecordBatchVector& batches, Compression compression) {
+  const auto expected = ToArrow(schema);
+  for (const auto& batch : batches) {
+    Assert(batch->schema()->Equals(*expected), "batches have the schema of their file");
+  }
+  // Fetching a row decodes a page of each column.
+  const ChunkOptions options{.codec = ToCodec(compression),
+                             .page_rows = 256,
+                             .page_bytes = 16 * kKiB,
+                             .bound_length = kFooterBoundLength};
+  return WriteFile(store, path, schema, batches, options, kManifestBoundLength);
+}
+
+DataFile WritePositionDeletes(ObjectStore& store, const std::string& path,
+                              std::span<const DeletedRows> deletes, Compression compression) {
+  // All batches of a data file share one column of copies of its path.
+  constexpr int64_t kBatchRows = 1024;
+  Assert(std::ranges::is_sorted(deletes, {}, &DeletedRows::data_path), "deletes are sorted");
+  const auto schema = ToArrow(PositionDeleteSchema());
+  arrow::RecordBatchVector batches;
+  for (const auto& [data_path, rows] : deletes) {
+    const int64_t count = std::ssize(rows);
+    const auto paths =
+        Ok(arrow::MakeArrayFromScalar(arrow::StringScalar(data_path), std::min(count, kBatchRows)));
+    const arrow::Int64Array positions(
+        count, arrow::Buffer::FromVector(std::vector<int64_t>(rows.begin(), rows.end())));
+    for (int64_t begin = 0; begin < count; begin += kBatchRows) {
+      const int64_t length = std::min(count - begin, kBatchRows);
+      batches.push_back(arrow::RecordBatch::Make(
+          schema, length, {paths->Slice(0, length), positions.Slice(begin, length)}));
+    }
+  }
+  // These files are only read whole, and readers match them to data files by their bounds.
+  const ChunkOptions options{.codec = ToCodec(compression),
+                             .page_rows = 16384,
+                             .page_bytes = 128 * kKiB,
+                             .bound_length = kWholeBound};
+  DataFile file = WriteFile(store, path, PositionDeleteSchema(), batches, options, kWholeBound);
+  file.content = Content::kPositionDeletes;
+  return file;
+}
+
+}  // namespace headwater::iceberg
