@@ -1,0 +1,168 @@
+#include <algorithm>
+#include <format>
+#include <optional>
+#include <utility>
+
+#include "client/postgres/connection.h"
+#include "source/postgres/describe.h"
+#include "source/postgres/postgres.h"
+#include "source/postgres/publication.h"
+#include "source/postgres/server_checks.h"
+#include "source/postgres/slot.h"
+
+namespace headwater::postgres {
+namespace {
+
+using Level = Finding::Level;
+
+constexpr int kNewestTestedVersion = 18;
+
+Finding Fine(std::string message) { return {.message = std::move(message)}; }
+
+Finding Problem(const Error& error) {
+  return {.level = Level::kProblem, .message = error.what(), .remedy = error.remedy()};
+}
+
+Finding CheckVersion(const Connection& connection) {
+  const std::string message = std::format(
+      "connected to database {} as {}, on Postgres {}", QuoteIdentifier(connection.database()),
+      QuoteIdentifier(connection.user()), connection.major_version());
+  if (connection.major_version() <= kNewestTestedVersion) return Fine(message);
+  return {.level = Level::kWarning,
+          .message = message + ", which is newer than Headwater was tested with",
+          .remedy = "Upgrade Headwater."};
+}
+
+// `setting` caps the number of rows in `view`.
+Finding CheckRoom(Connection& connection, std::string_view setting, std::string_view view) {
+  const Result room = connection.Execute(
+      std::format("select current_setting('{}'), count(*) from {}", setting, view));
+  const int64_t limit = room.Int(0, 0);
+  const std::string message =
+      std::format("{} is {}, with {} in use", setting, limit, room.Int(0, 1));
+  if (room.Int(0, 1) < limit) return Fine(message);
+  return {.level = Level::kProblem,
+          .message = message,
+          .remedy = std::format("Run: alter system set {} = {}; then restart the server.", setting,
+                                limit + 10),
+          .rds_remedy =
+              std::format("Set {} = {} in the parameter group, then reboot.", setting, limit + 10)};
+}
+
+Finding CheckRetentionLimit(Connection& connection) {
+  const std::string limit = connection.Execute("show max_slot_wal_keep_size").Text(0, 0);
+  if (limit != "-1") return Fine("max_slot_wal_keep_size is " + limit);
+  return {.level = Level::kWarning,
+          .message =
+              "max_slot_wal_keep_size is not set, so the log can fill the server's disk "
+              "while Headwater is stopped",
+          .remedy =
+              "With a size that the disk can spare, run: alter system set "
+              "max_slot_wal_keep_size = '50GB'; select pg_reload_conf();",
+          .rds_remedy = "Set max_slot_wal_keep_size, in megabytes, in the parameter group."};
+}
+
+Finding CheckSlot(const std::optional<Slot>& slot, const SourceOptions& options) {
+  const std::string title = SlotTitle(options.slot);
+  const std::string create = std::format(
+      "select pg_create_logical_replication_slot({}, 'pgoutput');", QuoteLiteral(options.slot));
+  if (!slot) {
+    if (options.owns_slot) return Fine(title + " will be created");
+    return {Level::kProblem, title + " does not exist", "Run: " + create};
+  }
+  CheckSlotKind(*slot, options.slot);
+  if (!slot->invalidation.empty()) {
+    const std::string replace = options.owns_slot
+                                    ? ""
+                                    : std::format("Run: select pg_drop_replication_slot({}); {}\n",
+                                                  QuoteLiteral(options.slot), create);
+    return {Level::kProblem,
+            std::format("{} was invalidated by the server ({})", title, slot->invalidation),
+            replace + "Remove the folders of its tables and run again, which copies them afresh."};
+  }
+  return Fine(std::format(
+      "{} is {} and retains {} of log", title,
+      slot->active_pid == 0 ? "idle" : std::format("in use by process {}", slot->active_pid),
+      slot->retained));
+}
+
+class Diagnosis {
+ public:
+  explicit Diagnosis(const SourceOptions& options)
+      : options_(options), connection_(options.url, {}) {
+    PrepareForCatalog(connection_);
+  }
+
+  std::vector<Finding> Run(std::span<const TableRequest> tables) && {
+    findings_.push_back(CheckVersion(connection_));
+    Check([&] { return CheckPrimary(connection_).value_or(Fine("the server is a primary")); });
+    Check([&] { return CheckWalLevel(connection_).value_or(Fine("wal_level is logical")); });
+    std::optional<Slot> slot;
+    Check([&] { return CheckSlot(slot = ReadSlot(connection_, options_.slot), options_); });
+    if (!slot) {
+      Check(
+          [&] { return CheckRoom(connection_, "max_replication_slots", "pg_replication_slots"); });
+    }
+    // A running Headwater has its sender already, and may have taken the last.
+    if (!slot || slot->active_pid == 0) {
+      Check([&] { return CheckRoom(connection_, "max_wal_senders", "pg_stat_replication"); });
+      Check([&] { return CheckReplication(); });
+    }
+    Check([&] { return CheckRetentionLimit(connection_); });
+    Check([&] { return CheckPublicationRight(); });
+    for (const TableRequest& request : tables) Check([&] { return CheckTable(request); });
+    return std::move(findings_);
+  }
+
+ private:
+  // A problem that stands in the way of several checks is reported once.
+  template <typename Checker>
+  void Check(const Checker& checker) {
+    try {
+      findings_.push_back(checker());
+    } catch (const Error& error) {
+      if (!std::ranges::contains(findings_, std::string_view(error.what()), &Finding::message)) {
+        findings_.push_back(Problem(error));
+      }
+    }
+  }
+
+  Finding CheckReplication() {
+    if (auto problem = CheckReplicationRight(connection_, options_.url, {})) return *problem;
+    const Connection probe(options_.url, {}, Protocol::kReplication);
+    return Fine("the server accepts a replication connection");
+  }
+
+  Finding CheckPublicationRight() {
+    CheckMayHavePublication(connection_, options_);
+    return Fine(std::format(
+        "publication {} {}", QuoteIdentifier(options_.publication),
+        PublicationExists(connection_, options_.publication) ? "exists" : "will be created"));
+  }
+
+  Finding CheckTable(const TableRequest& request) {
+    const DescribedTable described = DescribeTable(connection_, options_, request,
+                                                   FindTable(connection_, options_, request.table),
+                                                   /*to_copy=*/true);
+    for (const std::string& notice : described.description.notices) {
+      findings_.push_back({.level = Level::kWarning, .message = notice});
+    }
+    return Fine(described.table.name + " can be followed");
+  }
+
+  const SourceOptions& options_;
+  Connection connection_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::vector<Finding> Diagnose(const SourceOptions& options, std::span<const TableRequest> tables) {
+  try {
+    return Diagnosis(options).Run(tables);
+  } catch (const Error& error) {
+    return {Problem(error)};
+  }
+}
+
+}  // namespace headwater::postgres

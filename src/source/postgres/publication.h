@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "client/postgres/connection.h"
+#include "source/postgres/catalog.h"
+#include "source/postgres/postgres.h"
+
+namespace headwater::postgres {
+
+bool PublicationExists(Connection& connection, const std::string& publication);
+
+// Throws a config error unless the publication exists, or is ours and we may create it.
+void CheckMayHavePublication(Connection& connection, const SourceOptions& options);
+
+// Throws a config error unless the publication is ours and we may add the table to it.
+void CheckMayPublish(Connection& connection, const SourceOptions& options,
+                     const CatalogTable& table);
+
+// Creates the publication if it is missing. Throws like CheckMayHavePublication.
+void EnsurePublication(Connection& connection, const SourceOptions& options);
+
+// Adds the table to the publication, without the tables that inherit from it.
+void Publish(Connection& connection, const SourceOptions& options, const CatalogTable& table);
+
+// The SQL condition on the rows that the publication gives of the table, or empty for all.
+std::string ReadRowFilter(Connection& connection, const std::string& publication,
+                          const CatalogTable& table);
+
+}  // namespace headwater::postgres

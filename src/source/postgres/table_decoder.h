@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "model/change_stream.h"
+#include "source/postgres/batch_builder.h"
+#include "source/postgres/partition_witness.h"
+#include "source/postgres/pgoutput.h"
+#include "source/postgres/source_table.h"
+
+namespace headwater::postgres {
+
+struct StreamedTable {
+  TableHandle handle{};
+  std::shared_ptr<const SourceTable> table;
+  LogPosition position{};                     // Transactions that commit before it give no rows.
+  std::shared_ptr<PartitionWitness> witness;  // Set for a partitioned table.
+};
+
+// Gathers one table's changes from the messages about its relation. A change that cannot be decoded
+// fails the table instead of throwing, and everything after it is ignored.
+class TableDecoder {
+ public:
+  explicit TableDecoder(StreamedTable streamed);
+
+  void SetRelation(const RelationMessage& relation);
+
+  // `partition` is the oid of the partition that holds the row if that is known, or else zero.
+  void AddRow(const BeginMessage& transaction, std::string_view message, uint32_t partition);
+  void AddTruncate(const BeginMessage& transaction);
+
+  // Whether the open transaction has given the table a change, to be closed by Commit.
+  bool touched() const { return touched_; }
+  void Commit(const BeginMessage& transaction);
+
+  // What was gathered since the last call, if anything.
+  std::optional<TableChanges> Take();
+
+ private:
+  bool Admits(const BeginMessage& transaction);
+  void MapColumns(const RelationMessage& relation);
+  void Project(const std::vector<Cell>& tuple, std::vector<Cell>& cells) const;
+  void AppendRow();
+
+  StreamedTable streamed_;
+  BatchBuilder rows_;
+  std::vector<TransactionMark> marks_;
+  bool touched_ = false;
+  bool failed_ = false;
+  std::optional<Error> unreported_failure_;
+
+  // Where in a tuple each column is, or why the relation's tuples are of no use.
+  std::vector<size_t> places_;
+  size_t tuple_size_ = 0;
+  std::optional<Error> mismatch_;
+
+  RowMessage message_;
+  std::vector<Cell> old_cells_;
+  std::vector<Cell> new_cells_;
+};
+
+}  // namespace headwater::postgres
