@@ -1,0 +1,200 @@
+#include "table/index.h"
+
+#include <arrow/record_batch.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+#include <utility>
+
+#include "base/error.h"
+#include "iceberg/parquet_reader.h"
+#include "table/index_merge.h"
+
+namespace headwater {
+namespace {
+
+constexpr int64_t kRowsPerRebuiltRun = 500'000;
+constexpr size_t kPrefetchDistance = 8;
+
+void RemoveFromCache(const std::filesystem::path& path) {
+  std::error_code ignored;
+  std::filesystem::remove(path, ignored);
+}
+
+}  // namespace
+
+Index::Index(const iceberg::Table& table, const FileSet& files,
+             const std::filesystem::path& cache_dir, int64_t resident_bytes)
+    : files_(files),
+      folder_(cache_dir / PathSegment(table.uuid())),
+      resident_bytes_(resident_bytes) {
+  const std::vector<bool> covered = OpenRuns();
+  std::vector<FileNumber> group;
+  int64_t rows = 0;
+  for (FileNumber file = 0; file < files.size(); ++file) {
+    if (covered[file]) continue;
+    group.push_back(file);
+    rows += files[file].row_count;
+    if (rows >= kRowsPerRebuiltRun) {
+      IndexFiles(table, std::exchange(group, {}));
+      rows = 0;
+    }
+  }
+  if (!group.empty()) IndexFiles(table, group);
+}
+
+std::vector<bool> Index::OpenRuns() {
+  std::vector<std::shared_ptr<const IndexRun>> found;
+  std::error_code no_folder;
+  for (const auto& file : std::filesystem::directory_iterator(folder_, no_folder)) {
+    unused_.push_back(file.path());
+    if (file.path().extension() != ".run") continue;
+    try {
+      found.push_back(std::make_shared<const IndexRun>(file.path()));
+    } catch (const Error& error) {
+      // Another process may have merged it away since we listed it.
+      if (error.kind() != ErrorKind::kInput) continue;
+      spdlog::warn("the cache file {} is damaged ({}); rebuilding it from the table",
+                   file.path().string(), error.what());
+      RemoveFromCache(file.path());
+    }
+  }
+  // Largest first, so that the inputs of a merge that a crash left behind cover nothing new.
+  std::ranges::sort(found, std::greater(), [](const auto& run) { return run->entries().size(); });
+
+  std::vector<bool> covered(files_.size());
+  for (auto& stored : found) {
+    // A later merge may have dropped rows that are live for us.
+    if (stored->sequence_number() > files_.sequence_number()) continue;
+    Run run{.stored = std::move(stored)};
+    for (const std::string_view path : run.stored->files()) {
+      std::optional<FileNumber> file = files_.Find(path);
+      if (file && covered[*file]) file.reset();
+      if (file) covered[*file] = true;
+      run.files.push_back(file);
+    }
+    if (std::ranges::none_of(run.files, &std::optional<FileNumber>::has_value)) continue;
+    std::erase(unused_, run.stored->path());
+    runs_.push_back(std::move(run));
+  }
+  return covered;
+}
+
+void Index::IndexFiles(const iceberg::Table& table, std::span<const FileNumber> files) {
+  std::vector<Field> key_fields;
+  for (const int column : table.schema().key) key_fields.push_back(table.schema().fields[column]);
+  std::vector<int> key(key_fields.size());
+  std::ranges::iota(key, 0);
+
+  std::vector<IndexEntry> entries;
+  for (uint32_t i = 0; i < files.size(); ++i) {
+    const FileSet::File& file = files_[files[i]];
+    const auto next = iceberg::ParquetReader(table.store(), file.path).Scan(key_fields);
+    uint32_t row = 0;
+    while (const auto batch = next()) {
+      for (const KeyHash& hash : HashKeys(*batch, key)) {
+        if (!file.deleted.contains(row)) entries.push_back({hash, i, row});
+        ++row;
+      }
+    }
+  }
+  std::ranges::sort(entries, {}, &IndexEntry::key);
+  WriteRun(files, entries);
+}
+
+void Index::WriteRun(std::span<const FileNumber> files, std::span<const IndexEntry> entries) {
+  IndexRunWriter writer(folder_, entries.size());
+  for (const IndexEntry& entry : entries) writer.Add(entry);
+  std::vector<std::string> paths;
+  for (const FileNumber file : files) paths.push_back(files_[file].path);
+  runs_.push_back({writer.Finish(paths, files_.sequence_number()), {files.begin(), files.end()}});
+}
+
+void Index::Add(FileNumber first, std::span<const IndexEntry> entries) {
+  std::vector<FileNumber> files(files_.size() - first);
+  std::ranges::iota(files, first);
+  WriteRun(files, entries);
+}
+
+std::vector<std::optional<RowLocation>> Index::Find(std::span<const KeyHash> keys) const {
+  std::vector<std::optional<RowLocation>> found(keys.size());
+  std::vector<uint32_t> sought(keys.size());
+  std::ranges::iota(sought, 0);
+  int64_t probed_bytes = 0;
+  for (const Run& run : runs_ | std::views::reverse) {
+    const IndexRun& stored = *run.stored;
+    probed_bytes += stored.entries().size_bytes();
+    const bool stays_resident = probed_bytes <= resident_bytes_;
+    const IndexEntry* released = stored.entries().data();
+    for (size_t i = 0; i < sought.size(); ++i) {
+      if (i + kPrefetchDistance < sought.size()) {
+        __builtin_prefetch(stored.Near(keys[sought[i + kPrefetchDistance]]).data());
+      }
+      const KeyHash key = keys[sought[i]];
+      const std::span<const IndexEntry> near = stored.Near(key);
+      for (const IndexEntry& entry : near) {
+        if (entry.key != key || !run.files[entry.file]) continue;
+        const RowLocation location{*run.files[entry.file], entry.row};
+        if (files_.IsLive(location)) found[sought[i]] = location;
+      }
+      if (!stays_resident && near.data() >= released + IndexRun::kEntriesPerRelease) {
+        stored.Release();
+        released = near.data();
+      }
+    }
+    if (!stays_resident) stored.Release();
+    std::erase_if(sought, [&](uint32_t key) { return found[key].has_value(); });
+  }
+  return found;
+}
+
+void Index::RemoveUnusedRuns() {
+  std::ranges::for_each(std::exchange(unused_, {}), RemoveFromCache);
+}
+
+void Index::Maintain(ThreadPool& pool) {
+  if (IsReady(merge_)) FinishMerge();
+  if (merge_.valid()) return;
+  std::vector<size_t> sizes;
+  sizes.reserve(runs_.size());
+  for (const Run& run : runs_) sizes.push_back(run.stored->entries().size());
+  if (const size_t count = CountRunsToMerge(sizes); count > 0) StartMerge(pool, count);
+}
+
+void Index::StartMerge(ThreadPool& pool, size_t count) {
+  merge_end_ = runs_.size();
+  merge_begin_ = merge_end_ - count;
+  // Only what is committed may be dropped: staged deletes can still be abandoned.
+  IndexMerge merge{.sequence_number = files_.sequence_number()};
+  for (const Run& run : std::span(runs_).subspan(merge_begin_)) {
+    IndexMerge::Input& input = merge.inputs.emplace_back(run.stored);
+    for (const std::optional<FileNumber> number : run.files) {
+      input.renumbered.emplace_back();
+      if (!number || files_[*number].state == FileSet::File::State::kRemoved) continue;
+      const FileSet::File& file = files_[*number];
+      input.renumbered.back() = merge.files.size();
+      merge.files.push_back(file.path);
+      merge.deleted.push_back(file.deleted - file.staged_deletes);
+    }
+  }
+  merge_ = pool.Submit([merge = std::move(merge), folder = folder_]() mutable {
+    // The future keeps the task alive, and must not keep the inputs mapped.
+    const IndexMerge taken = std::move(merge);
+    auto merged = taken.Run(folder);
+    for (const IndexMerge::Input& input : taken.inputs) RemoveFromCache(input.run->path());
+    return merged;
+  });
+}
+
+void Index::FinishMerge() {
+  Run merged{.stored = merge_.get()};
+  for (const std::string_view path : merged.stored->files()) {
+    merged.files.push_back(files_.Find(path));
+  }
+  runs_.erase(runs_.begin() + merge_begin_ + 1, runs_.begin() + merge_end_);
+  runs_[merge_begin_] = std::move(merged);
+}
+
+}  // namespace headwater

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <filesystem>
+#include <future>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "iceberg/table.h"
+#include "table/file_set.h"
+#include "table/index_run.h"
+#include "table/key_hash.h"
+
+namespace headwater {
+
+// Finds a table's rows by key. Entries are never updated: one counts if the FileSet says that its
+// row is live. So the runs need no log, any of them may be deleted at any time, and processes may
+// share them. One thread uses an Index.
+class Index {
+ public:
+  // Opens the runs in the table's cache folder that suit `files`, which must outlive the index, and
+  // indexes the files that they do not cover. At most `resident_bytes` of runs stay in memory.
+  Index(const iceberg::Table& table, const FileSet& files, const std::filesystem::path& cache_dir,
+        int64_t resident_bytes);
+
+  // Where the live row of each key is, or nothing for a key that has none. `keys` must be sorted.
+  std::vector<std::optional<RowLocation>> Find(std::span<const KeyHash> keys) const;
+
+  // Indexes every row of files [first, end of the FileSet). The entries are sorted by key, and
+  // number those files from zero.
+  void Add(FileNumber first, std::span<const IndexEntry> entries);
+
+  // For the table's writer: removes from the cache what opening found no use for.
+  void RemoveUnusedRuns();
+
+  // For the table's writer: takes in a merge that has finished, and starts the next if one is due.
+  void Maintain(ThreadPool& pool);
+
+ private:
+  struct Run {
+    std::shared_ptr<const IndexRun> stored;
+
+    // For each of its files, that file's number, or nothing if its entries are to be ignored.
+    std::vector<std::optional<FileNumber>> files;
+  };
+
+  // Returns which files they cover.
+  std::vector<bool> OpenRuns();
+  void IndexFiles(const iceberg::Table& table, std::span<const FileNumber> files);
+  void WriteRun(std::span<const FileNumber> files, std::span<const IndexEntry> entries);
+  void StartMerge(ThreadPool& pool, size_t count);
+  void FinishMerge();
+
+  const FileSet& files_;
+  std::filesystem::path folder_;
+  int64_t resident_bytes_;
+  std::vector<Run> runs_;  // Oldest first.
+  std::vector<std::filesystem::path> unused_;
+
+  std::future<std::shared_ptr<const IndexRun>> merge_;
+  size_t merge_begin_ = 0;  // It replaces runs [merge_begin_, merge_end_).
+  size_t merge_end_ = 0;
+};
+
+}  // namespace headwater

@@ -1,0 +1,53 @@
+#include "table/row_fetcher.h"
+
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+
+#include "base/arrow_status.h"
+#include "base/random.h"
+#include "model/columns.h"
+
+namespace headwater {
+namespace {
+
+constexpr size_t kMaxReaders = 512;
+
+}  // namespace
+
+const iceberg::ParquetReader& RowFetcher::Open(FileNumber file) {
+  if (readers_.size() >= kMaxReaders && !readers_.contains(file)) {
+    // Fetches sweep the files in order, which is the worst case for evicting the least recent.
+    readers_.erase(std::next(readers_.begin(), RandomId() % kMaxReaders));
+  }
+  return readers_.try_emplace(file, store_, files_[file].path).first->second;
+}
+
+std::shared_ptr<arrow::RecordBatch> RowFetcher::Fetch(std::span<const Field> fields,
+                                                      std::span<const RowLocation> locations) {
+  if (locations.empty()) {
+    return Ok(arrow::RecordBatch::MakeEmpty(ToArrow(Schema{{fields.begin(), fields.end()}})));
+  }
+  std::vector<uint32_t> order(locations.size());
+  std::ranges::iota(order, 0);
+  std::ranges::stable_sort(order, {}, [&](uint32_t i) { return locations[i]; });
+
+  const auto same_file = [&](uint32_t a, uint32_t b) {
+    return locations[a].file == locations[b].file;
+  };
+  arrow::RecordBatchVector parts;
+  for (const auto group : order | std::views::chunk_by(same_file)) {
+    std::vector<uint32_t> rows;
+    for (const uint32_t i : group) rows.push_back(locations[i].row);
+    parts.push_back(Open(locations[group.front()].file).Fetch(fields, rows));
+  }
+  if (std::ranges::is_sorted(order)) return Concatenate(parts);
+
+  std::vector<uint32_t> place(order.size());
+  for (uint32_t i = 0; i < order.size(); ++i) place[order[i]] = i;
+  return Take(Concatenate(parts), place);
+}
+
+}  // namespace headwater
