@@ -1,0 +1,122 @@
+"""A warehouse with its config, and the program that runs on it."""
+
+import itertools
+import json
+import shutil
+
+import yaml
+
+from tests.harness.faults import Gate, Trace
+from tests.harness.process import Process
+from tests.harness.readers import everything_in
+from tests.harness.table import LakeTable
+
+SMALL_CHUNKS = {"copy_workers": 1, "copy_chunk_size": "16KiB"}
+
+
+class Lake:
+    """Tests edit `config`, `source` and `tables`. Each command gets them as they are then."""
+
+    def __init__(self, folder, db):
+        self.db = db
+        self.folder = folder
+        self.warehouse = folder / "lake"
+        self.cache = folder / "cache"
+        self.source = {"type": "postgres", "url": db.url()}
+        self.tables = {}
+        self.config = {
+            "warehouse": "./lake",
+            "cache_dir": "./cache",
+            "commit_interval": "50ms",
+            "sources": {db.name: self.source},
+            "tables": self.tables,
+        }
+        self.environment = {}
+        self.processes = []
+        self._scratch = folder / "scratch"
+        self._scratch.mkdir()
+        self._numbers = itertools.count(1)
+
+    def close(self):
+        """Reaps every process, and prints the last logs for pytest to show on a failure."""
+        for process in self.processes:
+            process.reap()
+        for process in [each for each in self.processes if each.log][-5:]:
+            print(process)
+
+    def follow(self, table="t", *, name=None, folder=None, equals=None, **options):
+        """Adds raw.<table> to the config. `equals` is the source query that it should equal."""
+        name = name or f"raw.{table}"
+        qualified = table if "." in table else f"public.{table}"
+        self.tables[name] = {"from": self.db.name, "table": qualified, **options}
+        location = self.warehouse / (folder or name.replace(".", "/"))
+        return LakeTable(self, name, location, equals or f"select * from {qualified}")
+
+    def write_config(self):
+        path = self.folder / "headwater.yaml"
+        # Replaced in one step, since a process that has just started may be reading it.
+        draft = self._new_path()
+        draft.write_text(yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True))
+        return draft.replace(path)
+
+    def spawn(self, *arguments, faults=(), terminal=None):
+        """Starts the program on whatever config file is there."""
+        environment = self.environment | {"HEADWATER_FAULTS": ";".join(map(str, faults))}
+        process = Process(arguments, self.folder, self._new_path(), environment, terminal)
+        self.processes.append(process)
+        return process
+
+    def command(self, *arguments, faults=()):
+        """Runs a command to its end, whatever its exit status."""
+        self.write_config()
+        return self.spawn(*arguments, faults=faults).wait()
+
+    def once(self, *faults):
+        return self.command("run", "--once", faults=faults)
+
+    def sync(self, *faults):
+        return self.once(*faults).succeeds()
+
+    def start(self, *faults, elsewhere=False):
+        """Starts `run` in the background; `elsewhere`, with a cache of its own."""
+        config = self.write_config()
+        if elsewhere:
+            config = self.folder / "elsewhere.yaml"
+            config.write_text(yaml.safe_dump(self.config | {"cache_dir": "./elsewhere"}))
+        return self.spawn("run", "-c", config, faults=faults)
+
+    def status(self):
+        report = json.loads(self.command("status", "--json").succeeds().output)
+        return {entry["table"]: entry for entry in report}
+
+    def gate(self, step, nth=1):
+        return Gate(self._new_path(), step, nth)
+
+    def trace(self, step):
+        return Trace(self._new_path(), step)
+
+    def index_runs(self):
+        return sorted(self.cache.glob("*/*.run"))
+
+    def delete_cache(self):
+        shutil.rmtree(self.cache, ignore_errors=True)
+
+    def reset(self):
+        """As if the program had never run."""
+        self.db.drop_slots()
+        self.db.sql(f"drop publication if exists {self.db.publication}")
+        shutil.rmtree(self.warehouse, ignore_errors=True)
+        self.delete_cache()
+
+    def places_that_hold(self, text):
+        """Every file of the warehouse, the cache and the program's output that gives it away."""
+        forms = [text.encode(), text.encode().hex().encode()]
+        files = [*self.warehouse.rglob("*"), *self.cache.rglob("*")]
+        files += [*self._scratch.glob("*.log"), *self._scratch.glob("*.out")]
+        contents = {
+            file: bytes(file) + (everything_in(file) if file.is_file() else b"") for file in files
+        }
+        return [file for file in files if any(form in contents[file] for form in forms)]
+
+    def _new_path(self):
+        return self._scratch / str(next(self._numbers))

@@ -1,0 +1,91 @@
+"""A table of the lake, as its readers see it."""
+
+import shutil
+
+from pyiceberg.table import StaticTable
+
+from tests.harness.readers import READERS, WRITTEN_AT, duckdb_query, replay
+from tests.harness.rows import arrow_rows, assert_same_rows, normalise
+
+
+def is_live(snapshot):
+    return snapshot.summary["headwater.state"] == "live"
+
+
+class LakeTable:
+    def __init__(self, lake, name, folder, source_query):
+        self.name = name
+        self.folder = folder
+        self.source_query = source_query
+        self._lake = lake
+
+    def exists(self):
+        return (self.folder / "metadata/version-hint.text").exists()
+
+    def remove(self):
+        shutil.rmtree(self.folder)
+
+    def status(self):
+        return self._lake.status()[self.name]
+
+    def iceberg(self):
+        """The newest version, even if a kill has left the hint behind it."""
+        files = self.folder.glob("metadata/v*.metadata.json")
+        newest = max(files, key=lambda file: int(file.name[1:].split(".")[0]), default=None)
+        return newest and StaticTable.from_metadata(str(newest))
+
+    def types(self):
+        *fields, last = self.iceberg().schema().fields
+        assert (last.name, str(last.field_type)) == (WRITTEN_AT, "timestamptz")
+        return {field.name: str(field.field_type) for field in fields}
+
+    def columns(self):
+        return list(self.types())
+
+    def snapshots(self):
+        """Oldest first."""
+        table = self.iceberg()
+        return sorted(table.snapshots() if table else [], key=lambda each: each.sequence_number)
+
+    def live_history(self):
+        """Yields the rows of each live snapshot, oldest first and in no order."""
+        if table := self.iceberg():
+            yield from (rows for snapshot, rows in replay(table) if is_live(snapshot))
+
+    def is_live(self):
+        """By the hint, which is what other engines follow."""
+        snapshot = self.exists() and StaticTable.from_metadata(str(self.folder)).current_snapshot()
+        return bool(snapshot) and is_live(snapshot)
+
+    def query(self, sql, snapshot=None):
+        """Through DuckDB. The table is called `t`."""
+        return normalise(duckdb_query(self.folder, sql, snapshot).fetchall())
+
+    def rows(self, where=None, snapshot=None, reader="DuckDB"):
+        return normalise(arrow_rows(READERS[reader](self.folder, where, snapshot)))
+
+    def source_rows(self, where=None):
+        return self._lake.db.rows(f"select * from ({self.source_query}) s where {where or 'true'}")
+
+    def matches_source(self):
+        return self.is_live() and self.rows() == self.source_rows()
+
+    def assert_rows(self, expected, where=None):
+        for reader in READERS:
+            found = self.rows(where, reader=reader)
+            assert_same_rows(found, expected, f"{self.name} ({where or 'all'}) in {reader}")
+
+    def assert_matches_source(self, where=None):
+        """`where` must mean the same to Postgres and to every reader."""
+        assert self.is_live(), f"{self.name} is not live"
+        source = self._lake.db.sql(f"{self.source_query} limit 0")
+        assert self.columns() == [column.name for column in source.description]
+        self.assert_rows(self.source_rows(where), where)
+
+    def assert_stopped(self, *words):
+        """Its status gives a cause and a remedy, which between them hold the words."""
+        status = self.status()
+        assert status["state"] == "stopped", status
+        assert status["error"] and status["remedy"], status
+        for word in words:
+            assert word.lower() in f"{status['error']} {status['remedy']}".lower()

@@ -1,0 +1,154 @@
+"""A fault at every step in turn, and kills at random moments."""
+
+import contextlib
+import itertools
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.harness.damage import DAMAGES
+from tests.harness.lake import SMALL_CHUNKS
+from tests.harness.workload import Workload
+
+FAULTS = pytest.mark.parametrize("fault", ["kill", "error"])
+SCENARIOS = pytest.mark.parametrize(
+    ("seed", "options"),
+    [
+        pytest.param(1, {}, id="seed 1"),
+        pytest.param(2, {}, id="seed 2", marks=pytest.mark.full),
+        pytest.param(3, {"partition_by": ["bucket(2, v)"]}, id="seed 3", marks=pytest.mark.full),
+    ],
+)
+
+
+def harm_the_cache(lake, random):
+    """Deletes it, or loses or damages one file of it, or leaves it alone."""
+    runs = [run for run in lake.index_runs() if run.stat().st_size]
+    harm = random.choice(["none", "none", "delete", "lose", "damage"])
+    if harm == "delete":
+        lake.delete_cache()
+    elif harm == "lose" and runs:
+        random.choice(runs).unlink()
+    elif harm == "damage" and runs:
+        run = random.choice(runs)
+        run.write_bytes(random.choice(DAMAGES)(run.read_bytes(), random))
+
+
+def fail_at_each_step(lake, t, workload, fault, prepare):
+    """Strikes at step 1, 2, ... until a run has fewer steps. Returns the steps that it struck."""
+    struck = []
+    for step in itertools.count(1):
+        prepare()
+        trace = lake.trace("*")
+        run = lake.once(trace, f"*@{step}={fault}")
+        if len(trace.steps()) < step:
+            run.succeeds()
+            break
+        struck.append(trace.steps()[step - 1])
+        print(f"{fault} at step {step}, {struck[-1]}")
+        if fault == "kill":
+            run.is_killed()
+            assert not t.is_live() or t.rows() in workload.states
+        else:
+            run.succeeds()
+            assert t.is_live() and t.rows() == workload.states[-1]
+
+        harm_the_cache(lake, workload.random)
+        workload.run(transactions=workload.random.randrange(3))
+        lake.sync()
+        assert t.is_live() and t.rows() == workload.states[-1]
+
+    workload.assert_history(t)
+    t.assert_matches_source()
+    return {step.split(":")[0] for step in struck}
+
+
+@FAULTS
+@SCENARIOS
+def test_a_fault_at_each_step_of_the_copy(db, lake, fault, seed, options):
+    workload = Workload(db, seed)
+    # With one commit at the end, every run has about the same steps, so none is passed over.
+    lake.config["commit_interval"] = "1h"
+    lake.source |= {"copy_workers": 1, "copy_chunk_size": "64KiB"}
+    t = lake.follow(**options)
+
+    def start_afresh():
+        workload.assert_history(t)
+        lake.reset()
+        workload.fill(250)
+
+    struck = fail_at_each_step(lake, t, workload, fault, start_afresh)
+    assert {"copy.read", "copy.chunk", "store.create", "store.create.done"} <= struck
+
+
+@FAULTS
+@SCENARIOS
+def test_a_fault_at_each_step_of_the_stream(db, lake, fault, seed, options):
+    workload = Workload(db, seed)
+    t = lake.follow(**options)
+    lake.sync()
+    struck = fail_at_each_step(lake, t, workload, fault, lambda: workload.run(transactions=5))
+    assert {"store.create", "store.create.done", "store.replace", "source.acknowledge"} <= struck
+
+
+ACCOUNTS = 1000
+TOTAL = ACCOUNTS * 100
+
+
+@contextlib.contextmanager
+def transfers(db, tellers=2):
+    """Moves money between accounts, and now and then renumbers one, until the block ends."""
+    done = threading.Event()
+
+    def work(session, random):
+        while not done.wait(0.005):
+            # In ascending order, so that tellers cannot deadlock.
+            payer, payee = sorted(random.sample(range(1, ACCOUNTS + 1), 2))
+            amount = random.randint(-50, 50)
+            new_id = "-id" if random.random() < 0.1 else "id"
+            with session.transaction():
+                session.execute(f"update t set v = v - {amount} where abs(id) = {payer}")
+                session.execute(
+                    f"update t set v = v + {amount}, id = {new_id} where abs(id) = {payee}"
+                )
+
+    with ThreadPoolExecutor(tellers) as pool:
+        running = [pool.submit(work, db.session(), random.Random(seed)) for seed in range(tellers)]
+        try:
+            yield
+        finally:
+            done.set()
+        for teller in running:
+            teller.result()
+
+
+@pytest.mark.parametrize("kills", [15, pytest.param(200, marks=pytest.mark.full)])
+def test_kills_at_random_moments_leave_every_snapshot_whole(db, lake, kills):
+    db.create_toasted_t(ACCOUNTS, every=50)
+    db.sql("update t set v = 100")
+    lake.source |= SMALL_CHUNKS | {"copy_workers": 2}
+    t = lake.follow()
+    chance = random.Random(kills)
+
+    with transfers(db):
+        for _ in range(kills):
+            commits = lake.trace("store.create.done:*metadata.json")
+            run = lake.start(commits)
+            if chance.random() < 0.7:
+                run.until(commits.steps, "it has committed")
+            time.sleep(chance.uniform(0, 0.3))
+            run.kill()
+            harm_the_cache(lake, chance)
+    lake.sync()
+
+    t.assert_matches_source()
+    snapshots = 0
+    for rows in t.live_history():
+        snapshots += 1
+        assert sorted(abs(id) for id, _, _ in rows) == list(range(1, ACCOUNTS + 1))
+        assert sum(balance for _, balance, _ in rows) == TOTAL
+        assert all((big is not None) == (id % 50 == 0) for id, _, big in rows)
+    assert snapshots > kills // 3

@@ -1,0 +1,123 @@
+"""Transactions larger than memory, and what may happen in the middle of one."""
+
+import signal
+from datetime import timedelta
+
+import pytest
+
+from tests.harness.faults import DATA_FILE
+from tests.harness.relay import Relay
+
+MIB = 2**20
+TOTALS = "select count(*), sum(id), sum(v), sum(length(pad)) from t"
+
+
+def create_padded_t(db):
+    db.sql("""create table t (id int primary key, v int, pad text);
+              insert into t values (-1, 0, 'first'), (-2, 0, 'second')""")
+
+
+def insert_rows(count, width):
+    return f"""insert into t select i, i, repeat(md5(i::text), {width // 32})
+               from generate_series(1, {count}) i"""
+
+
+def stall_the_store_under_one_transaction(db, lake, rows, width, timeout, stall, patience):
+    """Returns the run, once the transaction has arrived whole over one unbroken connection."""
+    db.set_default("wal_sender_timeout", f"{timeout.seconds}s")
+    create_padded_t(db)
+    t = lake.follow()
+    lake.sync()
+    before = db.rows(TOTALS)
+    copied = len(t.snapshots())
+
+    gate = lake.gate(DATA_FILE)
+    run = lake.start(gate)
+    run.acknowledge(db)
+    walsender = db.walsender()
+    db.sql(f"""update t set v = 1 where id = -1;
+               {insert_rows(rows, width)};
+               update t set v = 0 where id between 1 and 1000;
+               delete from t where id between 1001 and 2000 or id = -2""")
+    position = db.position()
+    run.until(gate.is_reached, "the store is stalled", patience)
+
+    def is_still_answered():
+        assert db.walsender() == walsender, "the server hung up"
+        query = "select reply_time > %s from pg_stat_replication where pid = %s"
+        return db.value(query, stall_ends, walsender)
+
+    stall_ends = db.value("select now()") + stall
+    run.until(is_still_answered, "keepalives have outlasted the stall")
+    gate.open()
+    run.until(lambda: db.slot_has_passed(position), "the transaction is acknowledged", patience)
+
+    assert db.walsender() == walsender
+    after = db.rows(TOTALS)
+    assert t.query(TOTALS) == after
+    for snapshot in t.snapshots()[copied:]:
+        assert t.query(TOTALS, snapshot) in (before, after)
+    return run
+
+
+def test_p6_a_transaction_larger_than_memory_appears_at_once(db, lake):
+    lake.config["memory_limit"] = "128MiB"
+    timeout, stall = timedelta(seconds=2), timedelta(seconds=5)
+    stall_the_store_under_one_transaction(db, lake, 400_000, 384, timeout, stall, patience=120)
+
+
+@pytest.mark.soak
+@pytest.mark.private_server
+def test_p6_twenty_million_rows_stay_under_the_memory_limit(db, lake):
+    lake.config["memory_limit"] = "1GiB"
+    timeout, stall = timedelta(seconds=5), timedelta(seconds=30)
+    run = stall_the_store_under_one_transaction(
+        db, lake, 20_000_000, 64, timeout, stall, patience=3600
+    )
+    assert run.peak_memory() < 1024 * MIB
+
+
+@pytest.fixture
+def halfway(db, lake):
+    """A run that has one small transaction, and 24 MiB of a larger one whose rest never comes."""
+    create_padded_t(db)
+    lake.config |= {"memory_limit": "128MiB", "commit_interval": "1h"}
+    t = lake.follow()
+    lake.sync()
+    db.sql("update t set v = 1 where id = -1")
+    db.sql(f"delete from t where id = -2; {insert_rows(30_000, 1024)}")
+
+    with Relay(db.server.port, limit=24 * MIB) as relay:
+        lake.source["url"] = db.url().replace(f":{db.server.port}/", f":{relay.port}/")
+        run = lake.start()
+        lake.source["url"] = db.url()
+        run.until(relay.stalled.is_set, "the network has stalled")
+        yield t, run, relay
+
+
+def test_ctrl_c_in_the_middle_of_a_transaction_commits_only_what_is_whole(db, lake, halfway):
+    t, run, _ = halfway
+    run.interrupt()
+    t.assert_rows([(-1, 1, "first"), (-2, 0, "second")])
+    lake.sync()
+    assert t.query(TOTALS) == db.rows(TOTALS)
+
+
+def test_a_kill_in_the_middle_of_a_transaction_shows_none_of_it(db, lake, halfway):
+    t, run, _ = halfway
+    run.kill()
+    assert t.query("select id from t") == [(-2,), (-1,)]
+    lake.sync()
+    assert t.query(TOTALS) == db.rows(TOTALS)
+
+
+def test_a_connection_lost_in_the_middle_of_a_transaction_repeats_none_of_it(db, lake, halfway):
+    t, run, relay = halfway
+    walsender = db.walsender()
+    relay.cut()
+    run.until(lambda: db.walsender() not in (None, walsender), "it has reconnected")
+    run.send(signal.SIGTERM)
+    run.succeeds()
+    lake.sync()
+    assert t.query(TOTALS) == db.rows(TOTALS)
+    assert {len(rows) for rows in t.live_history()} == {2, 30_001}
