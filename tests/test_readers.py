@@ -42,8 +42,14 @@ FILTERS = {
     "day": ["day = '1969-11-22'", "day < '1970-01-01'", "day >= '1970-03-22'"],
     "seen": ["seen = '1969-12-31T23:35:00'", "seen >= '1970-01-01T01:00:00'"],
     "stamp": ["stamp < '1969-12-31T00:00:00+00:00'", "stamp = '1970-01-02T01:00:00+00:00'"],
-    "token": ["token = 'eccbc87e-4b5c-e2fe-2830-8fd9f2a7baf3'"],
+    "token": ["token is null"],
 }
+
+# PyIceberg chooses files by a uuid, but cannot filter rows by one. Java compares uuids as signed.
+TOKEN_FILTERS = [
+    "token = 'eccbc87e-4b5c-e2fe-2830-8fd9f2a7baf3'",
+    "token = '45c48cce-2e2d-7fbd-ea1a-fc51c7c6ad26'",
+]
 
 PARTITIONS = {
     "region": "region",
@@ -91,6 +97,16 @@ def test_t9_readers_agree_on_filters_over_awkward_bounds(db, lake):
     nans = t.source_rows("ratio = 'NaN'")
     assert t.rows("ratio is nan", reader="PyIceberg") == nans
     assert t.rows("isnan(ratio)", reader="DuckDB") == nans
+
+
+@pytest.mark.parametrize("options", [{}, {"partition_by": ["bucket(4, token)"]}], ids=str)
+def test_t9_a_filter_on_a_uuid_finds_its_row(db, lake, options):
+    t = lake.follow(**options)
+    copy_and_change(db, lake)
+    for where in TOKEN_FILTERS:
+        [row] = t.source_rows(where)
+        assert t.rows(where, reader="DuckDB") == [row]
+        assert list(t.iceberg().scan(where).plan_files())
 
 
 def test_t9_bounds_of_strings_that_cannot_be_rounded_up(db, lake):
@@ -154,10 +170,11 @@ def test_files_are_cut_near_the_target_size(db, lake):
 def test_t9_spark_finds_the_sources_rows_with_and_without_filters(db, lake, tmp_path):
     plain = lake.follow()
     reads = [(plain, None), (plain, "ratio = cast('NaN' as float)")]
-    reads += [(plain, where) for filters in FILTERS.values() for where in filters]
+    filters = FILTERS | {"token": TOKEN_FILTERS}
+    reads += [(plain, where) for column in filters for where in filters[column]]
     for number, (term, column) in enumerate(PARTITIONS.items()):
         partitioned = lake.follow(name=f"raw.by{number}", partition_by=[term])
-        reads += [(partitioned, where) for where in (None, *FILTERS[column])]
+        reads += [(partitioned, where) for where in (None, *filters[column])]
     copy_and_change(db, lake)
 
     results = read_with_spark([(table.folder, where) for table, where in reads], tmp_path)
