@@ -1,1 +1,231 @@
-int main() { return 2; }
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+
+#include <csignal>
+#include <format>
+#include <map>
+#include <ranges>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "app/commands.h"
+#include "app/console.h"
+#include "base/error.h"
+#include "pipeline/suggestion.h"
+
+namespace headwater::app {
+namespace {
+
+const std::map<std::string, Format> kFormats = {{"table", Format::kTable},
+                                                {"csv", Format::kCsv},
+                                                {"jsonl", Format::kJsonLines},
+                                                {"parquet", Format::kParquet},
+                                                {"arrow", Format::kArrow}};
+
+// CLI11 takes "[a,b]" and "{}" for lists. A leading NUL, which no real argument has, keeps them
+// text.
+std::string Shield(const std::string& argument) {
+  return argument.starts_with('[') || argument == "{}" ? '\0' + argument : argument;
+}
+
+std::string Unshield(std::string argument) {
+  std::erase(argument, '\0');
+  return argument;
+}
+
+std::vector<std::string> Unshield(std::vector<std::string> arguments) {
+  for (std::string& argument : arguments) argument = Unshield(argument);
+  return arguments;
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "headwater " HEADWATER_VERSION,
+                          "Print the version and exit");
+    app_.require_subcommand(0, 1)->allow_extras();
+    AddConfigOption(app_);
+    app_.footer(
+        "To begin: headwater init postgres://user@host/database && headwater run\n"
+        "Exit status: 0 success, 1 something failed, 2 bad usage or config.");
+    AddSetUpCommands();
+    AddRunningCommands();
+    AddReadingCommands();
+  }
+
+  int Execute(std::span<char*> arguments) {
+    std::vector<std::string> reversed;
+    for (const char* argument : arguments | std::views::reverse)
+      reversed.push_back(Shield(argument));
+    try {
+      app_.parse(reversed);
+    } catch (const CLI::CallForHelp&) {
+      Print(app_.help());
+      return kSuccess;
+    } catch (const CLI::CallForVersion& version) {
+      Print(std::format("{}\n", version.what()));
+      return kSuccess;
+    } catch (const CLI::ParseError& error) {
+      throw Error(ErrorKind::kConfig, error.what(), SeeHelp());
+    }
+    RefuseExtras();
+    if (app_.get_subcommands().empty()) {
+      Say(app_.help());
+      return kBadUsage;
+    }
+    return actions_.at(app_.get_subcommands().front()->get_name())();
+  }
+
+ private:
+  CLI::App& Add(const std::string& name, const std::string& summary, std::function<int()> action) {
+    actions_[name] = std::move(action);
+    CLI::App& command = *app_.add_subcommand(name, summary)->group("Commands")->footer("");
+    AddConfigOption(command);
+    return command;
+  }
+
+  void AddConfigOption(CLI::App& command) {
+    command.add_option("-c,--config", file_, "The config file (default: headwater.yaml)")
+        ->type_name("FILE");
+  }
+
+  void AddText(CLI::App& command, const std::string& name, const std::string& description) {
+    command.add_option(name, text_, description)->required()->type_name("");
+  }
+
+  void AddFormatOption(CLI::App& command) {
+    command.add_option("--format", format_, "table (the default), csv, jsonl, parquet or arrow")
+        ->check(CLI::IsMember(kFormats).description(""))
+        ->type_name("FORMAT");
+  }
+
+  void AddSetUpCommands() {
+    Add("demo", "Replicate a throwaway Postgres under live edits",
+        [this] { return DemoCommand(seconds_); })
+        .add_option("--seconds", seconds_, "How long the edits go on (default: 10)")
+        ->check(CLI::Range(1, 86400).description(""))
+        ->type_name("N");
+
+    auto& init = Add("init", "Write a config from a database's tables",
+                     [this] { return InitCommand(file(), text()); });
+    AddText(init, "URL", "Such as postgres://user@host/database");
+    init.footer("It never overwrites a file, and never writes a password.");
+
+    Add("doctor", "Check connections, rights and settings",
+        [this] { return DoctorCommand(file(), json_); })
+        .footer("It changes nothing, and prints the SQL that mends each problem.")
+        ->add_flag("--json", json_, "Print the findings as JSON");
+
+    auto& teardown = Add("teardown", "Drop a source's replication slot and publication",
+                         [this] { return TeardownCommand(file(), text(), yes_); });
+    AddText(teardown, "SOURCE", "Its name in the config");
+    teardown.add_flag("--yes", yes_, "Do not ask");
+    teardown.footer("The lake's tables stay. So does a slot or publication that the config names.");
+  }
+
+  void AddRunningCommands() {
+    auto& run = Add("run", "Copy the tables, then follow their changes",
+                    [this] { return RunCommand(file(), once_, Unshield(list_)); });
+    run.add_flag("--once", once_, "Catch up to where the sources are now, then exit");
+    run.add_option("--select", list_, "Run only the tables that match, such as 'raw.user*'")
+        ->allow_extra_args(false)
+        ->type_name("GLOB");
+    run.footer("Ctrl-C commits what is whole and exits. A second one exits at once.");
+
+    Add("status", "Show each table's state, rows, lag and last error", [this] {
+      return StatusCommand(file(), json_);
+    }).add_flag("--json", json_, "Print the report as JSON");
+  }
+
+  void AddReadingCommands() {
+    auto& query = Add("query", "Run SQL over the lake",
+                      [this] { return QueryCommand(file(), text(), kFormats.at(format_)); });
+    AddText(query, "SQL", "One statement that reads, in DuckDB's dialect");
+    AddFormatOption(query);
+    query.footer("Example: headwater query 'select count(*) from raw.users'");
+
+    auto& get = Add("get", "Fetch rows by key", [this] {
+      return GetCommand(file(), text(), Unshield(list_), kFormats.at(format_));
+    });
+    AddText(get, "TABLE", "Such as raw.users");
+    get.add_option("KEY", list_, "One value for each key column; more keys may follow")
+        ->required()
+        ->type_name("");
+    AddFormatOption(get);
+    get.footer("Put -- before a key that begins with a dash. It exits 1 if a key has no row.");
+  }
+
+  // CLI11's own message would repeat a misplaced URL, with its password.
+  void RefuseExtras() const {
+    for (const std::string& extra : Unshield(app_.remaining(/*recurse=*/true))) {
+      if (extra == "--") continue;
+      const std::string shown =
+          extra.find_first_of(":=") == std::string::npos ? std::format(" \"{}\"", extra) : "";
+      if (!app_.get_subcommands().empty() || extra.starts_with('-')) {
+        throw Error(ErrorKind::kConfig, "unexpected argument" + shown, SeeHelp());
+      }
+      const auto names = std::views::keys(actions_);
+      throw Error(ErrorKind::kConfig, "unknown command" + shown,
+                  SuggestNearest(extra, std::vector(names.begin(), names.end())));
+    }
+  }
+
+  std::string SeeHelp() const {
+    const auto commands = app_.get_subcommands();
+    return std::format("See: headwater {}--help",
+                       commands.empty() ? "" : commands.front()->get_name() + " ");
+  }
+
+  std::filesystem::path file() const { return Unshield(file_); }
+  std::string text() const { return Unshield(text_); }
+
+  CLI::App app_{"Headwater keeps Iceberg tables seconds behind Postgres.", "headwater"};
+  std::map<std::string, std::function<int()>> actions_;
+  std::string file_ = "headwater.yaml";
+  std::string text_;
+  std::vector<std::string> list_;
+  std::string format_ = "table";
+  int seconds_ = 10;
+  bool json_ = false;
+  bool once_ = false;
+  bool yes_ = false;
+};
+
+void PrepareProcess() {
+  // Otherwise a table's file could take the place of a closed stream, and be printed into.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+  // The failed write reports these, with the name of the file.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  LogToConsole();
+}
+
+int Report(const Error& error) {
+  Say(std::format("error: {}\n", error.Describe()));
+  return error.kind() == ErrorKind::kConfig ? kBadUsage : kFailure;
+}
+
+}  // namespace
+}  // namespace headwater::app
+
+int main(int argc, char** argv) {
+  using namespace headwater;
+  try {
+    app::PrepareProcess();
+    return app::CommandLine().Execute(std::span(argv, argc).subspan(1));
+  } catch (const app::OutputClosed&) {
+    return app::kSuccess;
+  } catch (const std::exception& error) {
+    return app::Report(Error::From(error));
+  }
+}

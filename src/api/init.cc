@@ -1,0 +1,56 @@
+#include "api/init.h"
+
+#include <libpq-fe.h>
+
+#include <format>
+#include <memory>
+#include <system_error>
+
+#include "base/error.h"
+#include "source/postgres/postgres.h"
+#include "store/object_store.h"
+
+namespace headwater::api {
+namespace {
+
+// libpq marks with "*" the options that a form should hide, and with "D" those it should not show.
+bool HoldsSecret(const std::string& url) {
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
+      PQconninfoParse(url.c_str(), nullptr), PQconninfoFree);
+  if (!options) return url.find_first_of(":=") != std::string::npos;
+  for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
+    if (option->val != nullptr && *option->dispchar != '\0') return true;
+  }
+  return false;
+}
+
+[[noreturn]] void RefuseToOverwrite(const std::filesystem::path& file) {
+  throw Error(ErrorKind::kConfig, std::format("{} already exists", file.string()),
+              "Move it away, or name another file with -c FILE.");
+}
+
+}  // namespace
+
+StarterConfig Init(const std::string& url, const std::filesystem::path& file) {
+  if (std::error_code ignored; exists(file, ignored)) RefuseToOverwrite(file);
+
+  const std::string name = std::format("headwater_{}", StarterConfig::kSource);
+  const auto source = postgres::Connect({.url = url, .slot = name, .publication = name}, {});
+  StarterConfig config;
+  if (!HoldsSecret(url)) config.url = url;
+  for (const TableName& table : source->ListTables()) {
+    try {
+      source->Describe({.table = table});
+      config.tables.push_back({table});
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kInput && error.kind() != ErrorKind::kConfig) throw;
+      config.tables.push_back({table, error});
+    }
+  }
+  if (!OpenLocalStore()->CreateIfAbsent(LocalLocation(file), config.ToYaml())) {
+    RefuseToOverwrite(file);
+  }
+  return config;
+}
+
+}  // namespace headwater::api

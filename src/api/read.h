@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pipeline/config.h"
+#include "sql/database.h"
+
+namespace headwater::api {
+
+struct Rows {
+  QueryResult result;
+  std::vector<TableName> incomplete;  // The tables read whose copy has not finished.
+};
+
+// SQL over the config's tables, each at its current snapshot. It contacts no source.
+Rows Query(const Config& config, const std::string& sql);
+
+struct Lookup {
+  Rows rows;  // In the order of the keys, and in the types that Query gives.
+  int64_t keys = 0;
+  int64_t missing = 0;
+};
+
+// Rows by key, through the index. `values` has one text for each column of each key.
+Lookup Get(const Config& config, const std::string& table, std::span<const std::string> values);
+
+}  // namespace headwater::api

@@ -1,0 +1,129 @@
+#include "sql/lake.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <format>
+#include <regex>
+#include <set>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include "base/random.h"
+
+namespace headwater {
+namespace {
+
+// DuckDB does not count our scans, nor the result on its way out, so it gets only half.
+DatabaseOptions OptionsFor(const Lake& lake) {
+  constexpr int64_t kBytesPerThread = 256 * kMiB;
+  const int64_t cores = std::thread::hardware_concurrency();
+  return {.threads = static_cast<int>(
+              std::max<int64_t>(1, std::min(cores, lake.memory_limit / kBytesPerThread))),
+          .memory_limit = lake.memory_limit / 2,
+          .spill_dir = lake.cache_dir / ("query-" + RandomUuid())};
+}
+
+// DuckDB gives no syntax tree for EXPLAIN, so the statement after it is judged instead.
+std::string WithoutExplain(const std::string& sql) {
+  static const std::regex explain(R"(\s{0,99}explain(\s{1,99}analy[sz]e)?\s)", std::regex::icase);
+  std::smatch match;
+  return std::regex_search(sql, match, explain, std::regex_constants::match_continuous)
+             ? match.suffix().str()
+             : sql;
+}
+
+nlohmann::json ReadingStatement(Database& database, const std::string& sql) {
+  nlohmann::json tree = nlohmann::json::parse(database.SyntaxTree(WithoutExplain(sql)), nullptr,
+                                              /*allow_exceptions=*/false);
+  if (tree.is_discarded()) throw Error(ErrorKind::kConfig, "DuckDB cannot read the SQL");
+  if (tree.value("error", false)) {
+    if (tree.value("error_type", "") == "parser") {
+      database.Prepare(sql);  // Fails too, with a message that points at the place.
+    }
+    throw Error(ErrorKind::kConfig, "a query can only read",
+                "Use SELECT, DESCRIBE, SUMMARIZE, SHOW or EXPLAIN, and list the values of a PIVOT "
+                "with IN.\nTo save a result, add --format and redirect the output.");
+  }
+  if (const size_t count = tree.at("statements").size(); count != 1) {
+    throw Error(ErrorKind::kConfig, std::format("the SQL has {} statements", count),
+                "Give exactly one.");
+  }
+  return tree;
+}
+
+TableName Folded(const TableName& table) { return {FoldCase(table.schema), FoldCase(table.name)}; }
+
+struct References {
+  std::set<TableName> tables;  // Folded.
+  bool catalog = false;        // The SQL asks what tables there are.
+};
+
+void Collect(const nlohmann::json& node, References& references) {
+  if (node.is_object()) {
+    const auto text = [&](const char* key) {
+      const auto found = node.find(key);
+      return found != node.end() && found->is_string() ? found->get<std::string>() : std::string();
+    };
+    if (text("type") == "BASE_TABLE") {
+      const TableName table = Folded({text("schema_name"), text("table_name")});
+      references.tables.insert({table.schema.empty() ? "main" : table.schema, table.name});
+      references.catalog |= table.schema == "information_schema" || table.schema == "pg_catalog";
+    }
+    references.catalog |=
+        text("type") == "SHOW_REF" && node.value("query", nlohmann::json()).is_null();
+    references.catalog |= text("function_name").starts_with("duckdb_");
+  }
+  if (node.is_structured()) {
+    for (const nlohmann::json& child : node) Collect(child, references);
+  }
+}
+
+std::string ListTables(const std::vector<TableName>& tables) {
+  constexpr size_t kShown = 8;
+  if (tables.empty()) return "The config has no tables.";
+  std::string list;
+  for (size_t at = 0; at < std::min(tables.size(), kShown); ++at) {
+    list += (at == 0 ? "" : ", ") + tables[at].ToString();
+  }
+  if (tables.size() > kShown) list += std::format(" and {} more", tables.size() - kShown);
+  return std::format("The config has {}.", list);
+}
+
+}  // namespace
+
+QueryResult QueryLake(const Lake& lake, const std::string& sql) {
+  // A user who may only read can still run whatever fits in memory.
+  std::error_code ignored;
+  std::filesystem::create_directories(lake.cache_dir, ignored);
+
+  Database database(OptionsFor(lake));
+  References references;
+  Collect(ReadingStatement(database, sql), references);
+  for (const TableName& table : lake.tables) {
+    const bool named = references.tables.contains(Folded(table));
+    if (!named && !references.catalog) continue;
+    if (auto scan = lake.open(table)) {
+      database.AddTable(table, *std::move(scan));
+    } else if (named) {
+      throw TableNotCreated(table);
+    }
+  }
+  try {
+    return database.Prepare(sql).Run();
+  } catch (const Error& error) {
+    // DuckDB's own suggestions cannot include the tables that were not opened.
+    const std::string message = error.what();
+    if (!message.starts_with("Catalog Error: Table with name")) throw;
+    throw Error(error.kind(), message.substr(0, message.find('\n')), ListTables(lake.tables));
+  }
+}
+
+Error TableNotCreated(const TableName& table) {
+  return {ErrorKind::kInput,
+          std::format("{} is in the config but has not been created yet", table.ToString()),
+          "Copy it with: headwater run --once"};
+}
+
+}  // namespace headwater
