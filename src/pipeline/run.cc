@@ -1,0 +1,135 @@
+#include "pipeline/run.h"
+
+#include <fnmatch.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <format>
+#include <mutex>
+#include <ranges>
+#include <thread>
+
+#include "base/random.h"
+#include "pipeline/retry.h"
+#include "pipeline/selection.h"
+#include "source/postgres/postgres.h"
+#include "sync/follow.h"
+
+namespace headwater {
+namespace {
+
+constexpr Duration kPatienceOfOnce = std::chrono::seconds(5);
+
+bool Matches(const std::string& glob, const TableConfig& table) {
+  const std::string name = table.name.ToString();
+  return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+}
+
+void CheckSelection(const Config& config, const RunOptions& options) {
+  for (const std::string& glob : options.select) {
+    if (std::ranges::none_of(config.tables, std::bind_front(Matches, glob))) {
+      throw Error(ErrorKind::kConfig, std::format("--select {} matches no table", glob),
+                  "Name tables as the config does, such as raw.users or 'raw.*'.");
+    }
+  }
+}
+
+TableSpec MakeSpec(const Config& config, const TableConfig& table, const RunOptions& options) {
+  const auto selects = [&](const std::string& glob) { return Matches(glob, table); };
+  const FileOptions files{table.compression,
+                          std::min(table.target_file_size, config.memory_limit / 16)};
+  return {.name = table.name.ToString(),
+          .location = config.Location(table),
+          .selected = options.select.empty() || std::ranges::any_of(options.select, selects),
+          .request = MakeRequest(table),
+          .make_shaper = std::bind_front(MakeShaper, table),
+          .partition_by = table.partition_by,
+          .commit_interval = table.commit_interval,
+          .writer = {config.cache_dir, files, config.memory_limit / 8 / std::ssize(config.tables)}};
+}
+
+SourceSpec MakeSpec(const Config& config, const SourceConfig& source, const RunOptions& options) {
+  SourceSpec spec{.name = source.name,
+                  .connect = std::bind_front(postgres::Connect, source.postgres),
+                  .copy_workers = source.copy_workers,
+                  .copy_chunk_bytes = source.copy_chunk_size};
+  for (const TableConfig& table : config.tables) {
+    if (table.source == source.name) spec.tables.push_back(MakeSpec(config, table, options));
+  }
+  return spec;
+}
+
+void Pause(Duration duration, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
+}
+
+// Follows one source through whatever failures may pass, and returns those that did not.
+std::vector<Error> Supervise(const SourceSpec& spec, const SyncContext& context,
+                             const std::stop_token& stop) {
+  RetryPolicy retry(context.once ? kPatienceOfOnce : Duration::max());
+  std::vector<Error> errors;
+  const auto report = [&](const Error& error) {
+    spdlog::error("{}", error.Describe());
+    errors.push_back(error);
+  };
+  const FollowListener listener{.on_table_stopped = report,
+                                .on_headway = [&] { retry.NoteHeadway(); }};
+  while (!stop.stop_requested()) {
+    // Each try gives the tables that stopped another chance.
+    errors.clear();
+    try {
+      FollowSource(spec, context, listener, stop);
+      break;
+    } catch (const std::exception& thrown) {
+      const Error error = Error::From(thrown).About(spec.name);
+      if (error.kind() == ErrorKind::kCancelled) break;
+      RecordSourceError(spec.name, context, error);
+      const std::optional<Duration> pause = retry.AfterFailure(error);
+      if (!pause) {
+        report(error);
+        break;
+      }
+      spdlog::warn("{}\n       Trying again in {}.", error.Describe(), FormatDuration(*pause));
+      Pause(*pause, stop);
+    }
+  }
+  return errors;
+}
+
+}  // namespace
+
+std::vector<Error> RunPipeline(const Config& config, const RunOptions& options,
+                               const std::stop_token& stop) {
+  CheckSelection(config, options);
+  std::vector<SourceSpec> sources;
+  for (const SourceConfig& source : config.sources) {
+    SourceSpec spec = MakeSpec(config, source, options);
+    if (std::ranges::any_of(spec.tables, &TableSpec::selected)) sources.push_back(std::move(spec));
+  }
+
+  SyncMemory memory(config.memory_limit);
+  // Writers also wait for the disk, so there are more of them than cores.
+  ThreadPool pool(std::thread::hardware_concurrency() + 2);
+  const SyncContext context{.store = OpenLocalStore(),
+                            .warehouse = config.warehouse,
+                            .process = RandomUuid(),
+                            .pool = pool,
+                            .memory = memory,
+                            .once = options.once,
+                            .on_progress = options.on_progress};
+  std::vector<std::future<std::vector<Error>>> supervisors;
+  supervisors.reserve(sources.size());
+  for (const SourceSpec& source : sources) {
+    supervisors.push_back(
+        std::async(std::launch::async, [&] { return Supervise(source, context, stop); }));
+  }
+  std::vector<Error> errors;
+  for (auto& supervisor : supervisors)
+    std::ranges::move(supervisor.get(), std::back_inserter(errors));
+  return errors;
+}
+
+}  // namespace headwater

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "iceberg/table.h"
+#include "model/shaper.h"
+#include "model/source.h"
+#include "sync/table_spec.h"
+
+namespace headwater {
+
+struct AttachedTable {
+  FollowedTable followed;
+  std::unique_ptr<Shaper> shaper;
+  iceberg::Table table;
+};
+
+// Has the source follow the table, and creates it in the lake if `stored` is empty. Throws an input
+// or config error if what the config and the source give now is not what the lake's table holds.
+// A table that is refused is not published.
+AttachedTable Attach(const TableSpec& spec, Source& source,
+                     const std::shared_ptr<ObjectStore>& store,
+                     std::optional<iceberg::Table> stored, const std::string& shape);
+
+}  // namespace headwater

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "model/source_reader.h"
+
+namespace headwater {
+
+// What is left of a table's copy.
+struct CopyPlan {
+  int64_t number = 0;  // Rises when the copy starts over, which voids reads for earlier plans.
+  int64_t total_bytes = 0;
+  std::optional<std::vector<CopyRange>> remaining;  // Nothing until the source has been asked.
+
+  void Start(std::vector<CopyRange> ranges);
+  void StartOver() { *this = {.number = number + 1}; }
+  void MarkCopied(const CopyRange& range);
+
+  // The first stretch of about `bytes` that is neither copied nor among `taken`.
+  std::optional<CopyRange> Next(std::span<const CopyRange> taken, int64_t bytes) const;
+
+  bool done() const { return remaining && remaining->empty(); }
+  double fraction() const;
+};
+
+}  // namespace headwater

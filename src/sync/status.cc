@@ -1,0 +1,71 @@
+#include "sync/status.h"
+
+#include <algorithm>
+
+#include "iceberg/table.h"
+#include "sync/source_record.h"
+
+namespace headwater {
+namespace {
+
+// Each row is deleted at most once, so the counters give the live rows without reading a file.
+int64_t CountRows(const iceberg::Snapshot& snapshot) {
+  const auto counter = [&](const char* name) {
+    const auto found = snapshot.summary.find(name);
+    return found == snapshot.summary.end() ? 0 : std::stoll(found->second);
+  };
+  return counter("total-records") - counter("total-position-deletes");
+}
+
+void Describe(const CommittedState& state, const TableRecord* entry, TableStatus& status) {
+  status.state = state.live ? "live" : "copying";
+  status.position = state.shard.position;
+  status.nulled = state.shard.nulled;
+  if (!state.live) {
+    status.copied = state.shard.copy.fraction();
+  } else if (state.shard.watermark != Timestamp()) {
+    status.watermark = state.shard.watermark;
+    // An idle table is reported on only every few seconds, and does not fall behind in between.
+    const Timestamp now = status.running ? entry->reported_at : Now();
+    status.lag = std::max(now - state.shard.watermark, Duration::zero());
+  }
+}
+
+}  // namespace
+
+TableStatus ReadTableStatus(const std::shared_ptr<ObjectStore>& store, const std::string& warehouse,
+                            const std::string& source, const std::string& table,
+                            const std::string& location) {
+  TableStatus status{.state = "new"};
+  std::optional<Error> error;
+  try {
+    const SourceRecord record = SourceRecordFile(store, warehouse, source).Load();
+    const auto stored = iceberg::Table::Load(store, location);
+    const auto named = record.tables.find(table);
+    const bool about_this_table =
+        named != record.tables.end() && named->second.table_uuid == (stored ? stored->uuid() : "");
+    const TableRecord* entry = about_this_table ? &named->second : nullptr;
+
+    status.running = entry != nullptr && SourceRecord::IsFresh(entry->reported_at);
+    if (status.running) status.state = "copying";
+    if (const auto state = stored ? record.StateOf(table, *stored) : std::nullopt) {
+      status.rows = CountRows(*stored->current());
+      Describe(*state, entry, status);
+    }
+    error = record.error;
+    if (entry != nullptr && entry->error) {
+      status.state = "stopped";
+      error = entry->error;
+    }
+  } catch (const Error& unreadable) {
+    status.state = "stopped";
+    error = unreadable;
+  }
+  if (error) {
+    status.error = error->what();
+    status.remedy = error->remedy();
+  }
+  return status;
+}
+
+}  // namespace headwater
