@@ -8,7 +8,8 @@
 
 namespace headwater {
 
-// Appends a cell that is not null as Postgres prints such a value in UTC. Stored hashes are made
+// Appends a cell that is not null as Postgres prints such a value in UTC, except that Postgres
+// spends more digits on a few floats beyond 2^24 and doubles beyond 2^53. Stored hashes are made
 // from this text, so it may never change.
 void AppendCellText(const arrow::Array& column, int64_t row, std::string& out);
 

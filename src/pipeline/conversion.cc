@@ -50,9 +50,9 @@ Family FamilyOf(const Type& type) {
 
 // Arrow's own cast from text wraps around on more than 38 digits.
 std::optional<arrow::Decimal128> ParseDecimal(std::string_view text, const Type& type) {
-  if (text.contains('.') && text.find_first_of("eE") == std::string_view::npos) {
-    while (text.ends_with('0')) text.remove_suffix(1);
-    if (text.ends_with('.')) text.remove_suffix(1);
+  const size_t point = text.find('.');
+  if (point != std::string_view::npos && text.find_first_of("eE") == std::string_view::npos) {
+    while (text.size() > point + 1 + type.scale && text.ends_with('0')) text.remove_suffix(1);
   }
   arrow::Decimal128 value;
   int32_t precision = 0;
