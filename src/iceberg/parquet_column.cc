@@ -17,6 +17,7 @@
 #include "base/units.h"
 #include "iceberg/parquet_levels.h"
 #include "iceberg/parquet_schema.h"
+#include "iceberg/parquet_zstd.h"
 #include "iceberg/value.h"
 
 namespace headwater::iceberg {
@@ -24,6 +25,11 @@ namespace {
 
 // Every fetch from a column decodes its whole dictionary.
 constexpr int64_t kMaxDictionaryBytes = 64 * kKiB;
+
+// Databases store values this large out of line and leave them out of updates, so we fetch them
+// often and singly. They compress well enough with a page to themselves.
+constexpr int64_t kLargeValueBytes = 2 * kKiB;
+constexpr int64_t kLargeValuePageBytes = 4 * kKiB;
 
 // Keeps the run of nulls after an almost full page from being written a row at a time.
 constexpr int64_t kMinStepBytes = 256;
@@ -36,26 +42,36 @@ arrow::util::CodecOptions OptionsFor(arrow::Compression::type codec) {
   return arrow::util::CodecOptions(has_levels ? 1 : arrow::util::kUseDefaultCompressionLevel);
 }
 
-// Whether the codec saves a tenth or more on a few pages' worth of fixed-width values. Other values
-// are taken to shrink, since their lengths do.
-bool Shrinks(const arrow::ArrayVector& pieces, const ChunkOptions& options) {
+// Whether zstd saves a tenth or more on a few pages' worth of fixed-width values; the other codecs
+// save no more. Other values are taken to shrink, since their lengths do.
+bool Shrinks(const arrow::ArrayVector& pieces, int64_t page_rows) {
   constexpr int64_t kSamples = 4;
   const arrow::ArrayData& piece = *std::ranges::max(pieces, {}, &arrow::Array::length)->data();
-  if (options.codec == arrow::Compression::UNCOMPRESSED) return false;
   if (piece.type->id() == arrow::Type::BOOL) return false;
   const int64_t width = piece.type->byte_width();
-  if (width <= 0 || piece.length < options.page_rows) return true;
+  if (width <= 0 || piece.length < kSamples * page_rows) return true;
 
-  const auto codec = Ok(arrow::util::Codec::Create(options.codec, OptionsFor(options.codec)));
-  const int64_t sample_bytes = options.page_rows * width;
-  std::vector<uint8_t> output(codec->MaxCompressedLen(sample_bytes, nullptr));
+  const auto frame = Ok(arrow::AllocateResizableBuffer(0));
   int64_t compressed_bytes = 0;
   for (int64_t sample = 0; sample < kSamples; ++sample) {
-    const int64_t row = (piece.length - options.page_rows) * sample / (kSamples - 1);
-    const auto* input = piece.GetValues<uint8_t>(1, (piece.offset + row) * width);
-    compressed_bytes += Ok(codec->Compress(sample_bytes, input, std::ssize(output), output.data()));
+    const int64_t row = piece.offset + piece.length * sample / kSamples;
+    CompressZstd(arrow::Buffer(piece.buffers[1], row * width, page_rows * width), *frame);
+    compressed_bytes += frame->size();
   }
-  return compressed_bytes * 10 <= kSamples * sample_bytes * 9;
+  return compressed_bytes * 10 <= kSamples * page_rows * width * 9;
+}
+
+// Whether large values make up most of the bytes.
+bool MostlyLargeValues(const arrow::ArrayVector& pieces) {
+  if (arrow::is_fixed_width(pieces.front()->type_id())) return false;
+  int64_t balance = 0;
+  for (const auto& piece : pieces) {
+    for (int64_t row = 0; row < piece->length(); ++row) {
+      const int64_t bytes = PlainBytes(*piece->data(), row, row + 1);
+      balance += bytes >= kLargeValueBytes ? bytes : -bytes;
+    }
+  }
+  return balance > 0;
 }
 
 // Parquet's plain form of a bound. It differs from Iceberg's only for decimals.
@@ -95,11 +111,16 @@ int64_t PlainBytes(const arrow::ArrayData& column, int64_t begin, int64_t end) {
   return rows + PlainBytes(*column.child_data[0], offsets[begin], offsets[end]);
 }
 
-ChunkWriter::ChunkWriter(const Field& field, const ChunkOptions& options,
+ChunkWriter::ChunkWriter(const Field& field, const ChunkOptions& options, bool buffered,
                          std::shared_ptr<arrow::io::OutputStream> file,
                          parquet::ColumnChunkMetaDataBuilder& metadata,
                          parquet::OffsetIndexBuilder& index)
-    : field_(field), options_(options), file_(std::move(file)), slot_(metadata), index_(index) {}
+    : field_(field),
+      options_(options),
+      buffered_(buffered),
+      file_(std::move(file)),
+      slot_(metadata),
+      index_(index) {}
 
 ChunkWriter::ChunkWriter(ChunkWriter&&) noexcept = default;
 ChunkWriter::~ChunkWriter() = default;
@@ -110,8 +131,9 @@ void ChunkWriter::Encode(const arrow::ArrayVector& pieces) {
     for (const auto& piece : pieces) summary_->Add(*piece);
   }
   if (LeafOf(field_).type.kind != TypeKind::kBoolean && EncodeWithDictionary(pieces)) return;
+  if (MostlyLargeValues(pieces)) options_.page_bytes = kLargeValuePageBytes;
   Start(/*dictionary=*/false,
-        Shrinks(pieces, options_) ? options_.codec : arrow::Compression::UNCOMPRESSED);
+        Shrinks(pieces, options_.page_rows) ? options_.codec : arrow::Compression::UNCOMPRESSED);
   for (const auto& piece : pieces) {
     for (int64_t row = 0; row < piece->length();) row = EncodeSome(*piece, row);
   }
@@ -144,9 +166,10 @@ void ChunkWriter::Start(bool dictionary, arrow::Compression::type codec) {
                                                         const_cast<void*>(slot_.contents()));
   auto pages = parquet::PageWriter::Open(
       file_, codec, metadata_.get(), /*row_group_ordinal=*/-1, /*column_chunk_ordinal=*/-1,
-      arrow::default_memory_pool(), /*buffered_row_group=*/true, /*header_encryptor=*/nullptr,
+      arrow::default_memory_pool(), buffered_, /*header_encryptor=*/nullptr,
       /*data_encryptor=*/nullptr, /*page_write_checksum_enabled=*/true,
       /*column_index_builder=*/nullptr, &index_, OptionsFor(codec));
+  if (codec == arrow::Compression::ZSTD) pages = WithZstd(std::move(pages));
   writer_ = parquet::ColumnWriter::Make(metadata_.get(), std::move(pages), properties_.get());
   plain_bytes_ = 0;
   string_bytes_ = 0;

@@ -34,17 +34,18 @@ int64_t PlainBytes(const arrow::ArrayData& column, int64_t begin, int64_t end);
 // own file writer has one page layout for all columns, and cannot be given statistics.
 class ChunkWriter {
  public:
-  // Everything passed by reference must outlive this.
-  ChunkWriter(const Field& field, const ChunkOptions& options,
+  // Everything passed by reference must outlive this. A chunk that is `buffered` leaves the file
+  // alone until Finish, so that several can be encoded at the same time.
+  ChunkWriter(const Field& field, const ChunkOptions& options, bool buffered,
               std::shared_ptr<arrow::io::OutputStream> file,
               parquet::ColumnChunkMetaDataBuilder& metadata, parquet::OffsetIndexBuilder& index);
   ChunkWriter(ChunkWriter&&) noexcept;
   ~ChunkWriter();
 
-  // Encodes all the values, in memory. Different chunks may do so at the same time.
+  // Takes all the values, of which there must be some.
   void Encode(const arrow::ArrayVector& pieces);
 
-  // Appends the chunk to the file and completes its metadata. Returns its uncompressed size.
+  // Completes the chunk in the file, and its metadata. Returns its uncompressed size.
   int64_t Finish();
 
   // Nothing for a list.
@@ -56,7 +57,8 @@ class ChunkWriter {
   int64_t EncodeSome(const arrow::Array& piece, int64_t begin);
 
   const Field& field_;
-  const ChunkOptions& options_;
+  ChunkOptions options_;
+  bool buffered_;
   std::shared_ptr<arrow::io::OutputStream> file_;
   parquet::ColumnChunkMetaDataBuilder& slot_;
   parquet::OffsetIndexBuilder& index_;

@@ -9,6 +9,7 @@
 
 #include "base/arrow_status.h"
 #include "base/units.h"
+#include "iceberg/parquet_zstd.h"
 
 namespace headwater::iceberg {
 namespace {
@@ -82,6 +83,13 @@ class RangeStream final : public arrow::io::InputStream {
   int64_t position_ = 0;
 };
 
+// Some writers leave out the dictionary's offset.
+bool HasDictionary(const parquet::ColumnChunkMetaData& chunk) {
+  return chunk.has_dictionary_page() ||
+         std::ranges::contains(chunk.encodings(), parquet::Encoding::RLE_DICTIONARY) ||
+         std::ranges::contains(chunk.encodings(), parquet::Encoding::PLAIN_DICTIONARY);
+}
+
 struct Source {
   std::shared_ptr<RandomAccessFile> file;
   std::shared_ptr<parquet::FileMetaData> footer;
@@ -97,10 +105,15 @@ class ChosenRowGroup final : public parquet::RowGroupReader::Contents {
 
   std::unique_ptr<parquet::PageReader> GetColumnPageReader(int column) override {
     const auto chunk = metadata_->ColumnChunk(column);
-    return parquet::PageReader::Open(
-        std::make_shared<RangeStream>(source_.file, source_.choose(index_, column)),
-        chunk->num_values(), chunk->compression(), properties_,
-        *metadata_->schema()->Column(column));
+    const auto open = [&](arrow::Compression::type codec) {
+      return parquet::PageReader::Open(
+          std::make_shared<RangeStream>(source_.file, source_.choose(index_, column)),
+          chunk->num_values(), codec, properties_, *metadata_->schema()->Column(column));
+    };
+    if (chunk->compression() == arrow::Compression::ZSTD && !HasDictionary(*chunk)) {
+      return WithZstd(open(arrow::Compression::UNCOMPRESSED));
+    }
+    return open(chunk->compression());
   }
 
   const parquet::RowGroupMetaData* metadata() const override { return metadata_.get(); }

@@ -84,18 +84,29 @@ TEST_F(ParquetReading, FetchAndScanReturnWhatWasWritten) {
 
 TEST_F(ParquetReading, ReadsTheFilesOfOtherWriters) {
   const Schema schema = EveryType();
-  for (int round = 0; round < 8; ++round) {
+  for (int round = 0; round < 16; ++round) {
     SCOPED_TRACE(round);
     parquet::WriterProperties::Builder properties;
     properties.data_pagesize(500)->write_batch_size(50)->dictionary_pagesize_limit(1000);
     properties.compression(std::array{arrow::Compression::SNAPPY, arrow::Compression::LZ4,
-                                      arrow::Compression::UNCOMPRESSED}[round % 3]);
+                                      arrow::Compression::ZSTD}[round % 3]);
     if (round % 2 == 0) properties.disable_write_page_index();
-    if (round / 4 == 0) properties.data_page_version(parquet::ParquetDataPageVersion::V2);
-    const BatchPtr rows = RandomRows(schema, 2000);
+    if (round / 8 == 0) properties.disable_dictionary();
+    if (round / 4 % 2 == 0) properties.data_page_version(parquet::ParquetDataPageVersion::V2);
+    const BatchPtr rows = RandomRows(schema, 1200);
     WriteForeign(schema, rows->columns(), properties, /*group_rows=*/300 + 100 * round);
     ExpectFileHolds(schema, rows);
   }
+}
+
+TEST_F(ParquetReading, ReadsAValueFarLargerThanAPage) {
+  const Schema schema = MakeSchema({"binary"});
+  const BatchPtr rows = MakeRows<arrow::BinaryBuilder>(
+      schema, 3, [&](int64_t row) { return RandomBytes(row == 1 ? 3 * kMiB : 1); });
+  Write(schema, {rows});
+  EXPECT_TRUE(Same(*Concatenate(Scan(schema)), *rows));
+  EXPECT_TRUE(
+      Same(*ParquetReader(store_, path_).Fetch(schema.fields, std::array{1U}), *rows->Slice(1, 1)));
 }
 
 TEST_F(ParquetReading, ConvertsOtherArrowLayouts) {

@@ -102,7 +102,8 @@ class FileWriter {
   FileWriter(const Schema& schema, const ChunkOptions& options, int64_t expected_bytes)
       : schema_(schema),
         options_(options),
-        file_(Ok(arrow::io::BufferOutputStream::Create(expected_bytes))) {
+        bytes_(Ok(arrow::AllocateResizableBuffer(expected_bytes))),
+        file_(std::make_shared<arrow::io::BufferOutputStream>(bytes_)) {
     columns_.Init(ToParquet(schema));
     footer_ = parquet::FileMetaDataBuilder::Make(&columns_, parquet::default_writer_properties());
     indexes_ = parquet::PageIndexBuilder::Make(&columns_);
@@ -116,20 +117,20 @@ class FileWriter {
     entry_.record_count += group.rows;
     parquet::RowGroupMetaDataBuilder& metadata = *footer_->AppendRowGroup();
     indexes_->AppendRowGroup();
+    const bool parallel = group.bytes >= kMinParallelBytes &&
+                          arrow::GetCpuThreadPoolCapacity() >= kMinParallelThreads;
     std::vector<ChunkWriter> chunks;
     chunks.reserve(schema_.fields.size());
     for (int i = 0; i < columns_.num_columns(); ++i) {
-      chunks.emplace_back(schema_.fields[i], options_, file_, *metadata.NextColumnChunk(),
+      chunks.emplace_back(schema_.fields[i], options_, parallel, file_, *metadata.NextColumnChunk(),
                           *indexes_->GetOffsetIndexBuilder(i));
     }
-    const bool parallel = group.bytes >= kMinParallelBytes &&
-                          arrow::GetCpuThreadPoolCapacity() >= kMinParallelThreads;
     if (parallel) EncodeInParallel(chunks, group);
     int64_t uncompressed_bytes = 0;
     for (int i = 0; i < columns_.num_columns(); ++i) {
       ChunkWriter chunk = std::move(chunks[i]);
-      if (!parallel) chunk.Encode(group.columns[i]);
       const int64_t start = Ok(file_->Tell());
+      if (!parallel) chunk.Encode(group.columns[i]);
       uncompressed_bytes += chunk.Finish();
       sizes_[i] += Ok(file_->Tell()) - start;
       if (chunk.summary()) summaries_[i].Merge(*chunk.summary());
@@ -143,11 +144,11 @@ class FileWriter {
     footer_->SetIndexLocations(parquet::IndexKind::kOffsetIndex,
                                indexes_->WriteTo(file_.get()).offset_index_locations);
     parquet::WriteFileMetaData(*footer_->Finish(), file_.get());
-    const std::shared_ptr<arrow::Buffer> bytes = Ok(file_->Finish());
-    store.Put(path, std::string_view(*bytes));
+    Ok(file_->Close());  // Finish would zero the spare capacity, which is so far untouched.
+    store.Put(path, std::string_view(*bytes_));
 
     entry_.path = path;
-    entry_.size_bytes = bytes->size();
+    entry_.size_bytes = bytes_->size();
     for (size_t i = 0; i < schema_.fields.size(); ++i) {
       const Field& field = schema_.fields[i];
       ColumnMetrics& metrics = entry_.metrics[LeafOf(field).id];
@@ -160,6 +161,7 @@ class FileWriter {
  private:
   const Schema& schema_;
   const ChunkOptions& options_;
+  std::shared_ptr<arrow::ResizableBuffer> bytes_;
   std::shared_ptr<arrow::io::BufferOutputStream> file_;
   parquet::SchemaDescriptor columns_;
   std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
@@ -175,7 +177,7 @@ DataFile WriteFile(ObjectStore& store, const std::string& path, const Schema& sc
   const std::vector<RowGroup> groups = SplitIntoRowGroups(batches);
   int64_t bytes = 0;
   for (const RowGroup& group : groups) bytes += group.bytes;
-  FileWriter writer(schema, options, 16 * kKiB + bytes / 2);
+  FileWriter writer(schema, options, 16 * kKiB + bytes * 3 / 4);
   for (const RowGroup& group : groups) writer.Append(group);
   return std::move(writer).Put(store, path, manifest_bound_length);
 }

@@ -138,7 +138,7 @@ TEST_F(ParquetWriter, PagesStaySmallWhereWideValuesCluster) {
         })});
   int64_t previous_row = 0;
   for (const parquet::PageLocation& page : Pages()) {
-    EXPECT_LE(page.compressed_page_size, 26 * kKiB);
+    EXPECT_LE(page.compressed_page_size, 14 * kKiB);
     EXPECT_LE(page.first_row_index - std::exchange(previous_row, page.first_row_index), 256);
   }
   EXPECT_GE(previous_row, 20'000 - 256);
