@@ -2,9 +2,9 @@
 
 #include <arrow/api.h>
 #include <arrow/json/from_string.h>
-#include <arrow/util/string.h>
 
 #include <algorithm>
+#include <charconv>
 #include <format>
 #include <utility>
 
@@ -17,10 +17,13 @@ namespace {
 using Scalar = std::shared_ptr<arrow::Scalar>;
 
 std::shared_ptr<arrow::Buffer> ParseHex(std::string_view digits) {
-  std::string bytes(digits.size() / 2, '\0');
-  if (digits.size() % 2 != 0 ||
-      !arrow::ParseHexValues(digits, reinterpret_cast<uint8_t*>(bytes.data())).ok()) {
-    return nullptr;
+  if (digits.size() % 2 != 0) return nullptr;
+  std::string bytes;
+  for (; !digits.empty(); digits.remove_prefix(2)) {
+    uint8_t byte = 0;
+    const char* const end = digits.data() + 2;
+    if (std::from_chars(digits.data(), end, byte, 16).ptr != end) return nullptr;
+    bytes += static_cast<char>(byte);
   }
   return arrow::Buffer::FromString(std::move(bytes));
 }

@@ -4,12 +4,14 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <csignal>
 #include <format>
 #include <map>
 #include <ranges>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "app/commands.h"
@@ -26,10 +28,18 @@ const std::map<std::string, Format> kFormats = {{"table", Format::kTable},
                                                 {"parquet", Format::kParquet},
                                                 {"arrow", Format::kArrow}};
 
-// CLI11 takes "[a,b]" and "{}" for lists. A leading NUL, which no real argument has, keeps them
-// text.
-std::string Shield(const std::string& argument) {
-  return argument.starts_with('[') || argument == "{}" ? '\0' + argument : argument;
+// The arguments, last first, as CLI11 wants them. It takes "[a,b]" and "{}" for lists, and "--" for
+// the end of a command. A leading NUL, which no real argument has, keeps an argument plain text.
+std::vector<std::string> Shield(std::span<char*> arguments) {
+  std::vector<std::string> shielded;
+  bool options_ended = false;
+  for (const std::string argument : arguments) {
+    if (argument == "--" && !std::exchange(options_ended, true)) continue;
+    const bool shield = options_ended || argument.starts_with('[') || argument == "{}";
+    shielded.push_back(shield ? '\0' + argument : argument);
+  }
+  std::ranges::reverse(shielded);
+  return shielded;
 }
 
 std::string Unshield(std::string argument) {
@@ -58,11 +68,8 @@ class CommandLine {
   }
 
   int Execute(std::span<char*> arguments) {
-    std::vector<std::string> reversed;
-    for (const char* argument : arguments | std::views::reverse)
-      reversed.push_back(Shield(argument));
     try {
-      app_.parse(reversed);
+      app_.parse(Shield(arguments));
     } catch (const CLI::CallForHelp&) {
       Print(app_.help());
       return kSuccess;
@@ -162,7 +169,6 @@ class CommandLine {
   // CLI11's own message would repeat a misplaced URL, with its password.
   void RefuseExtras() const {
     for (const std::string& extra : Unshield(app_.remaining(/*recurse=*/true))) {
-      if (extra == "--") continue;
       const std::string shown =
           extra.find_first_of(":=") == std::string::npos ? std::format(" \"{}\"", extra) : "";
       if (!app_.get_subcommands().empty() || extra.starts_with('-')) {

@@ -19,9 +19,10 @@ constexpr double kLongestEstimateSeconds = 365 * 86'400.0;
 std::string ProgressLine(const CopyProgress& first, const CopyProgress& now, Duration elapsed) {
   const double fraction = std::clamp(now.fraction, 0.0, 1.0);
   const double seconds = std::chrono::duration<double>(elapsed).count();
-  std::string line = std::format("{} [{:-<{}}] {}% {} rows", Printable(now.table),
-                                 std::string(static_cast<size_t>(fraction * kBarWidth), '#'),
-                                 kBarWidth, std::floor(fraction * 100), FormatCount(now.rows));
+  std::string line =
+      std::format("{} [{:-<{}}] {}% {} row{}", Printable(now.table),
+                  std::string(static_cast<size_t>(fraction * kBarWidth), '#'), kBarWidth,
+                  std::floor(fraction * 100), FormatCount(now.rows), now.rows == 1 ? "" : "s");
   if (seconds <= 0) return line;
   const auto rows = static_cast<double>(now.rows - first.rows);
   if (rows > 0) line += std::format(", {} rows/s", FormatCount(std::llround(rows / seconds)));

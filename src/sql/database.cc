@@ -140,11 +140,13 @@ Database::Database(const DatabaseOptions& options) : session_(std::make_shared<D
 }
 
 void Database::AddTable(const TableName& name, TableScan scan) {
+  const std::string schema = "memory." + QuoteIdentifier(name.schema);
+  // First, since it ends an unfinished query, whose rollback would take the function with it.
+  Execute("create schema if not exists " + schema);
   const std::string function = std::format("headwater_scan_{}", session_->tables++);
   RegisterScanFunction(session_->connection.get(), function, std::move(scan), session_->failure);
-  Execute(std::format(
-      "create schema if not exists memory.{0}; create view memory.{0}.{1} as from {2}()",
-      QuoteIdentifier(name.schema), QuoteIdentifier(name.name), function));
+  Execute(
+      std::format("create view {}.{} as from {}()", schema, QuoteIdentifier(name.name), function));
 }
 
 std::string Database::SyntaxTree(std::string_view sql) {
@@ -158,7 +160,11 @@ PreparedQuery Database::Prepare(const std::string& sql) {
   if (duckdb_prepare(session_->connection.get(), sql.c_str(), state->prepared.out()) !=
       duck::State::kSuccess) {
     const char* message = duckdb_prepare_error(state->prepared.get());
-    throw Error(ErrorKind::kConfig, message != nullptr ? message : "DuckDB cannot read the SQL");
+    std::string text = message != nullptr ? message : "DuckDB cannot read the SQL";
+    // DuckDB points at a syntax error twice.
+    if (const size_t caret = text.find("^\n\nLINE "); caret != std::string::npos)
+      text.resize(caret + 1);
+    throw Error(ErrorKind::kConfig, text);
   }
   return PreparedQuery(std::move(state));
 }

@@ -116,7 +116,8 @@ QueryResult QueryLake(const Lake& lake, const std::string& sql) {
     // DuckDB's own suggestions cannot include the tables that were not opened.
     const std::string message = error.what();
     if (!message.starts_with("Catalog Error: Table with name")) throw;
-    throw Error(error.kind(), message.substr(0, message.find('\n')), ListTables(lake.tables));
+    const size_t end = std::min(message.find('\n'), message.find(" because schema"));
+    throw Error(error.kind(), message.substr(0, end), ListTables(lake.tables));
   }
 }
 
