@@ -118,6 +118,7 @@ std::optional<Delivery> LogDecoder::Take() {
   }
   if (!full()) return std::nullopt;
   DecodeSetAside();
+  for (TableDecoder* table : touched_) table->Mark(*open_);
   Delivery piece{.tables = TakeTables(), .committed_at = committed_at_};
   if (piece.tables.empty()) return std::nullopt;
   return piece;

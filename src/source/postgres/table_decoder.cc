@@ -113,6 +113,10 @@ void TableDecoder::AddTruncate(const BeginMessage& transaction) {
 
 void TableDecoder::Commit(const BeginMessage& transaction) {
   touched_ = false;
+  Mark(transaction);
+}
+
+void TableDecoder::Mark(const BeginMessage& transaction) {
   if (failed_) return;
   marks_.push_back({.id = TransactionId{transaction.transaction},
                     .position = transaction.commit,

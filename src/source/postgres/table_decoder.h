@@ -37,6 +37,9 @@ class TableDecoder {
   bool touched() const { return touched_; }
   void Commit(const BeginMessage& transaction);
 
+  // Says that the rows since the last mark are this transaction's, for a piece of it.
+  void Mark(const BeginMessage& transaction);
+
   // What was gathered since the last call, if anything.
   std::optional<TableChanges> Take();
 
