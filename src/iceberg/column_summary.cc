@@ -3,7 +3,6 @@
 #include <arrow/api.h>
 #include <arrow/util/bit_run_reader.h>
 
-#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -16,24 +15,14 @@ constexpr char32_t kMaxCodePoint = 0x10FFFF;
 constexpr char32_t kFirstSurrogate = 0xD800;
 constexpr char32_t kLastSurrogate = 0xDFFF;
 
-// Calls `visit` with each row that is not null, until it returns false.
+// Calls `visit` with each row that is not null.
 template <typename Visit>
 void ForEachValue(const arrow::Array& values, Visit visit) {
-  const auto visit_run = [&](int64_t begin, int64_t length) {
-    for (int64_t row = begin; row < begin + length; ++row) {
-      if (!visit(row)) return false;
-    }
-    return true;
-  };
-  if (values.null_count() == 0) {
-    visit_run(0, values.length());
-    return;
-  }
-  arrow::internal::SetBitRunReader runs(values.null_bitmap_data(), values.offset(),
-                                        values.length());
-  for (auto run = runs.NextRun(); !run.AtEnd(); run = runs.NextRun()) {
-    if (!visit_run(run.position, run.length)) return;
-  }
+  arrow::internal::VisitSetBitRunsVoid(values.null_bitmap_data(), values.offset(), values.length(),
+                                       [&](int64_t begin, int64_t length) {
+                                         for (int64_t row = begin; row < begin + length; ++row)
+                                           visit(row);
+                                       });
 }
 
 struct ExtremeRows {
@@ -57,7 +46,6 @@ ExtremeRows FindExtremes(const arrow::Array& values, Get get) {
       least = value;
       rows.least = row;
     }
-    return true;
   });
   return rows;
 }
@@ -73,7 +61,7 @@ auto ViewsOf(const arrow::Array& values) {
       [&typed = static_cast<const ArrayType&>(values)](int64_t row) { return typed.GetView(row); };
 }
 
-// Some value must not be null, and none may be NaN.
+// The values must be of a kind that gets bounds. Some must not be null, and none may be NaN.
 ExtremeRows FindExtremes(TypeKind kind, const arrow::Array& values) {
   switch (kind) {
     case TypeKind::kBoolean:
@@ -94,11 +82,10 @@ ExtremeRows FindExtremes(TypeKind kind, const arrow::Array& values) {
       return FindExtremes(values, [&](int64_t row) {
         return arrow::Decimal128(static_cast<const arrow::Decimal128Array&>(values).GetValue(row));
       });
-    case TypeKind::kUuid:
-      return FindExtremes(values, ViewsOf<arrow::FixedSizeBinaryArray>(values));
     case TypeKind::kString:
     case TypeKind::kBinary:
       return FindExtremes(values, ViewsOf<arrow::BinaryArray>(values));
+    case TypeKind::kUuid:
     case TypeKind::kList:
       break;
   }
@@ -109,23 +96,8 @@ template <typename T>
 int64_t CountNans(const arrow::Array& values) {
   const auto get = NumbersOf<T>(values);
   int64_t nans = 0;
-  ForEachValue(values, [&](int64_t row) {
-    nans += std::isnan(get(row));
-    return true;
-  });
+  ForEachValue(values, [&](int64_t row) { nans += std::isnan(get(row)); });
   return nans;
-}
-
-// Stops at the second combination, which for random UUIDs comes at once.
-std::bitset<4> UuidSigns(const arrow::Array& values) {
-  const auto& uuids = static_cast<const arrow::FixedSizeBinaryArray&>(values);
-  unsigned signs = 0;
-  ForEachValue(values, [&](int64_t row) {
-    const uint8_t* uuid = uuids.GetValue(row);
-    signs |= 1U << (2 * (uuid[0] >> 7) + (uuid[8] >> 7));
-    return std::has_single_bit(signs);
-  });
-  return signs;
 }
 
 // Some readers order -0.0 before +0.0 and others hold them equal, so a bound at zero covers both.
@@ -200,7 +172,6 @@ void ColumnSummary::Add(const arrow::Array& values) {
   nulls_ += values.null_count();
   if (type_.kind == TypeKind::kFloat) nans_ += CountNans<float>(values);
   if (type_.kind == TypeKind::kDouble) nans_ += CountNans<double>(values);
-  if (type_.kind == TypeKind::kUuid) uuid_signs_ |= UuidSigns(values);
   if (!Boundable() || values.null_count() == values.length()) return;
   const ExtremeRows rows = FindExtremes(type_.kind, values);
   Cover(*ToValue(type_, values, rows.least));
@@ -211,7 +182,6 @@ void ColumnSummary::Merge(const ColumnSummary& other) {
   values_ += other.values_;
   nulls_ += other.nulls_;
   nans_ += other.nans_;
-  uuid_signs_ |= other.uuid_signs_;
   if (!other.least_) return;
   Cover(*other.least_);
   Cover(*other.greatest_);

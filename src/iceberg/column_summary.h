@@ -2,7 +2,6 @@
 
 #include <arrow/type_fwd.h>
 
-#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -35,21 +34,20 @@ class ColumnSummary {
   // if all values are null, if a cut upper bound cannot be raised, or if some engine orders these
   // values differently from Iceberg and would skip rows that match its filter:
   //  - Bounds may not cover NaN, which is the greatest number to Spark, DuckDB and Postgres.
-  //  - Java compares the two halves of a UUID as signed numbers.
+  //  - Java compares the halves of a UUID as signed numbers, and ClickHouse the second half first.
   std::optional<Bounds> ToBounds(int64_t max_length) const;
 
   // All but the size.
   ColumnMetrics ToMetrics(int64_t max_bound_length) const;
 
  private:
-  bool Boundable() const { return nans_ == 0 && uuid_signs_.count() <= 1; }
+  bool Boundable() const { return nans_ == 0 && type_.kind != TypeKind::kUuid; }
   void Cover(const std::string& value);
 
   Type type_;
   int64_t values_ = 0;
   int64_t nulls_ = 0;
   int64_t nans_ = 0;
-  std::bitset<4> uuid_signs_;  // Which combinations of signs the halves of UUIDs have had.
   Value least_;
   Value greatest_;
 };

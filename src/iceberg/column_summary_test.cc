@@ -35,10 +35,6 @@ ColumnSummary Binaries(const std::vector<std::optional<std::string>>& cells) {
   return Summarize<arrow::BinaryBuilder>({TypeKind::kBinary}, cells);
 }
 
-ColumnSummary Uuids(const std::vector<std::optional<std::string>>& cells) {
-  return Summarize<arrow::FixedSizeBinaryBuilder>({TypeKind::kUuid}, cells);
-}
-
 TEST(ColumnSummary, CountsAndBoundsWhatIsNotNull) {
   const ColumnMetrics expected{
       .values = 5, .nulls = 2, .nans = 0, .lower = ToBytes(-7.0), .upper = ToBytes(2.5)};
@@ -99,15 +95,10 @@ TEST(ColumnSummary, CutsBinaryAtBytes) {
   EXPECT_FALSE(Binaries({"\xFF\xFF\xFF"}).ToBounds(2));
 }
 
-TEST(ColumnSummary, BoundsUuidsOnlyWhereSignedOrderAgrees) {
-  const std::string low(16, '\x01');
-  const std::string high(16, '\x7F');
-  ColumnSummary summary = Uuids({high, low});
-  EXPECT_EQ(summary.ToBounds(4)->lower, low);
-  EXPECT_EQ(summary.ToBounds(4)->upper, high);
-  summary.Merge(Uuids({std::string(16, '\x80')}));
-  EXPECT_FALSE(summary.ToBounds(4));
-  EXPECT_FALSE(Uuids({low, low.substr(8) + std::string(8, '\x80')}).ToBounds(4));
+TEST(ColumnSummary, CountsUuidsWithoutBoundingThem) {
+  const ColumnSummary summary = Summarize<arrow::FixedSizeBinaryBuilder, std::string>(
+      {TypeKind::kUuid}, {std::string(16, 'a'), std::nullopt});
+  EXPECT_EQ(summary.ToMetrics(16), (ColumnMetrics{.values = 2, .nulls = 1}));
 }
 
 TEST(ColumnSummary, CutBoundsEncloseEveryString) {

@@ -84,7 +84,7 @@ TEST_F(ParquetWriter, AListHasOnlyASize) {
 TEST_F(ParquetWriter, FooterStatisticsAreThoseThatArrowComputes) {
   const Schema schema =
       MakeSchema({"boolean", "int", "long", "float", "double", "decimal(9, 2)", "decimal(18, 0)",
-                  "decimal(19, 4)", "decimal(38, 10)", "date", "time", "timestamptz", "uuid"});
+                  "decimal(19, 4)", "decimal(38, 10)", "date", "time", "timestamptz"});
   for (int round = 0; round < 10; ++round) {
     const auto rows = RandomRows(schema, 50);
     Write(schema, {rows->Slice(0, 20), rows->Slice(20)});
