@@ -134,8 +134,8 @@ def edited(original: Cluster) -> Cluster:
     """A fork of `original` with CHANGES changes in its log.
 
     They are costly to make, but the table that catches up on them has to come from the build under
-    test. So that table is copied from `original` at each run. Its position there moves on by a few
-    kilobytes each time, and the fork's log begins with an empty stretch that holds such positions.
+    test. So that table is copied from `original` at each run. Its position there moves on by some
+    hundred bytes each time, so the fork's log begins with 48 MB or more that hold no change.
     """
 
     def make(folder: Path) -> None:
