@@ -67,8 +67,13 @@ class Execution {
       names.push_back(duckdb_column_name(&result_, column));
     }
     ArrowSchema schema;
-    Converted(
+    const duck::Owned<duck::ErrorData, duck::duckdb_destroy_error_data> refusal(
         duckdb_to_arrow_schema(options_.get(), types.data(), names.data(), names.size(), &schema));
+    if (refusal.get() != nullptr) {
+      throw Error(ErrorKind::kConfig,
+                  "a column of the result has a type that Arrow lacks, such as VARIANT",
+                  "Cast it to text or JSON.");
+    }
     return Ok(arrow::ImportSchema(&schema));
   }
 
@@ -124,7 +129,6 @@ Database::Database(const DatabaseOptions& options) : session_(std::make_shared<D
   set("temp_directory", options.spill_dir);
   set("autoinstall_known_extensions", "false");
   set("autoload_known_extensions", "false");
-  set("enable_external_access", "false");
 
   char* message = nullptr;
   if (duckdb_open_ext(nullptr, session_->database.out(), config.get(), &message) !=
@@ -135,8 +139,10 @@ Database::Database(const DatabaseOptions& options) : session_(std::make_shared<D
   Assert(
       duckdb_connect(session_->database.get(), session_->connection.out()) == duck::State::kSuccess,
       "DuckDB takes a connection");
-  // Both default to what the environment says.
-  Execute("set TimeZone = 'UTC'; set Calendar = 'gregorian'; set lock_configuration = true");
+  // These default to what the environment says.
+  Execute("set TimeZone = 'UTC'; set Calendar = 'gregorian'");
+  // Only a database that is already open spares its spill folder when access is turned off.
+  Execute("set enable_external_access = false; set lock_configuration = true");
 }
 
 void Database::AddTable(const TableName& name, TableScan scan) {

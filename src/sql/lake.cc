@@ -15,13 +15,15 @@
 namespace headwater {
 namespace {
 
-// DuckDB does not count our scans, nor the result on its way out, so it gets only half.
+// DuckDB counts neither our code, our scans nor the result on its way out.
 DatabaseOptions OptionsFor(const Lake& lake) {
   constexpr int64_t kBytesPerThread = 256 * kMiB;
+  constexpr int64_t kFixedBytes = 128 * kMiB;
+  constexpr int64_t kLeastWorkable = 48 * kMiB;
   const int64_t cores = std::thread::hardware_concurrency();
   return {.threads = static_cast<int>(
               std::max<int64_t>(1, std::min(cores, lake.memory_limit / kBytesPerThread))),
-          .memory_limit = lake.memory_limit / 2,
+          .memory_limit = std::max((lake.memory_limit - kFixedBytes) / 2, kLeastWorkable),
           .spill_dir = lake.cache_dir / ("query-" + RandomUuid())};
 }
 

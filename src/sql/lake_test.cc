@@ -68,6 +68,7 @@ TEST_F(LakeTest, SaysWhatIsWrong) {
   EXPECT_THAT(Failure("from raw.later").what(), HasSubstr("not been created yet"));
   EXPECT_THAT(Failure("from raw.user").remedy(), HasSubstr("raw.Users, raw.orders"));
   EXPECT_THAT(Failure("selec 1").what(), HasSubstr("syntax error"));
+  EXPECT_EQ(Failure("select 1::variant").kind(), ErrorKind::kConfig);
   EXPECT_EQ(Failure("select nope from raw.orders").kind(), ErrorKind::kConfig);
 }
 
