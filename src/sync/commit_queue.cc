@@ -41,10 +41,4 @@ WriteJob CommitQueue::Take(int64_t max_bytes) {
   return job;
 }
 
-void CommitQueue::Clear() {
-  steps_.clear();
-  bytes_ = 0;
-  seals_ = 0;
-}
-
 }  // namespace headwater

@@ -42,8 +42,6 @@ class CommitQueue {
   // Something has been pushed since the last seal, whether or not it has been taken.
   bool open() const { return open_; }
 
-  void Clear();
-
  private:
   struct Step {
     ChangeBatch batch;

@@ -22,6 +22,7 @@ TableFollower::TableFollower(Setup setup, SyncMemory& memory)
 void TableFollower::Append(TableChanges changes) {
   if (changes.failure) throw Error(*changes.failure);
   if (changes.batch.size() == 0) return;
+  Assert(!changes.transactions.empty(), "every change belongs to a transaction");
   recent_.Add(changes, !state_.copy.done() || reads_.rereading());
   const TransactionMark& last = changes.transactions.back();
   state_.witness = {last.position, last.committed_at};
