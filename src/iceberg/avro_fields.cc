@@ -12,11 +12,6 @@
 #include "iceberg/value.h"
 
 namespace headwater::iceberg {
-namespace {
-
-constexpr size_t kUuidBytes = 16;
-
-}  // namespace
 
 Json AvroRecord(std::string_view name, Json fields) {
   return {{"type", "record"}, {"name", name}, {"fields", std::move(fields)}};
@@ -58,13 +53,13 @@ std::string AvroName(std::string_view name) {
 }
 
 Json AvroType(const Type& type, FieldId id) {
-  // A schema may define each name once.
-  const std::string fixed_name = std::format("fixed_{}", std::to_underlying(id));
   switch (type.kind) {
     case TypeKind::kDecimal:
-      return {{"type", "fixed"},          {"name", fixed_name},
-              {"logicalType", "decimal"}, {"size", DecimalBytes(type.precision)},
-              {"scale", type.scale},      {"precision", type.precision}};
+      // A schema may define each name only once.
+      return {
+          {"type", "fixed"},          {"name", std::format("decimal_{}", std::to_underlying(id))},
+          {"logicalType", "decimal"}, {"size", DecimalBytes(type.precision)},
+          {"scale", type.scale},      {"precision", type.precision}};
     case TypeKind::kDate:
       return {{"type", "int"}, {"logicalType", "date"}};
     case TypeKind::kTime:
@@ -74,9 +69,6 @@ Json AvroType(const Type& type, FieldId id) {
       return {{"type", "long"},
               {"logicalType", "timestamp-micros"},
               {"adjust-to-utc", type.kind == TypeKind::kTimestampTz}};
-    case TypeKind::kUuid:
-      return {
-          {"type", "fixed"}, {"name", fixed_name}, {"logicalType", "uuid"}, {"size", kUuidBytes}};
     case TypeKind::kBinary:
       return "bytes";
     default:
@@ -88,8 +80,7 @@ void EncodeValue(const Type& type, const Value& value, avro::Encoder& out) {
   if (!out.Present(value.has_value())) return;
   switch (type.kind) {
     case TypeKind::kBoolean:
-    case TypeKind::kUuid:
-      return out.Fixed(*value);
+      return out.Boolean(value->front() != 0);
     case TypeKind::kInt:
     case TypeKind::kDate:
       return out.Long(FromBytes<int32_t>(*value));
@@ -117,9 +108,6 @@ Value DecodeValue(const Type& type, const avro::Datum& datum) {
         avro::FailMalformed("a decimal has the wrong size");
       }
       return EncodeDecimal(DecodeDecimal(datum.Bytes()));
-    case TypeKind::kUuid:
-      if (datum.Bytes().size() != kUuidBytes) avro::FailMalformed("a UUID has the wrong size");
-      [[fallthrough]];
     case TypeKind::kString:
     case TypeKind::kBinary:
       return std::string(datum.Bytes());

@@ -73,8 +73,9 @@ bool Supports(Transform transform, const Type& source) {
   const auto is = [&source](auto... kinds) { return ((source.kind == kinds) || ...); };
   switch (transform) {
     case Transform::kIdentity:
-      // The spec allows floats, but readers disagree on NaN and on the two zeros.
-      return !is(kFloat, kDouble, kList);
+      // The spec allows floats and UUIDs. But readers disagree on NaN and on the two zeros, and
+      // both Spark and PyIceberg miss rows when they filter on a UUID that is a partition value.
+      return !is(kFloat, kDouble, kUuid, kList);
     case Transform::kYear:
     case Transform::kMonth:
     case Transform::kDay:
