@@ -119,6 +119,12 @@ constexpr std::string_view kTableSql = R"((
     'columns', ({}), 'indexes', ({}), 'relations', ({}), 'publication', ({})))
   from pg_class t where t.oid = wanted.oid))";
 
+constexpr const char* kReadTable = "read_table";
+constexpr std::string_view kReadTableSql = R"(
+  select {} from pg_class wanted
+  where relname = $3::name
+    and relnamespace = (select oid from pg_namespace where nspname = $2::name))";
+
 }  // namespace
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CatalogColumn, number, name, type, modifier,
@@ -160,13 +166,20 @@ CatalogTable ParseCatalogTable(std::string_view json) {
   return nlohmann::json::parse(json).get<CatalogTable>();
 }
 
+void PrepareForCatalog(Connection& connection) {
+  // The planner takes recursive queries to be large, and would scan whole catalogs for each table.
+  connection.Execute(
+      "set enable_seqscan = off; set enable_hashjoin = off; set enable_mergejoin = off;"
+      "set enable_bitmapscan = off; set max_parallel_workers_per_gather = 0;"
+      "set plan_cache_mode = force_generic_plan");
+  connection.Prepare(kReadTable,
+                     std::format(kReadTableSql, CatalogTableSql(connection.major_version())));
+}
+
 std::optional<CatalogTable> ReadCatalogTable(Connection& connection, const TableName& table,
                                              const std::string& publication) {
-  const Result found = connection.Query(
-      std::format("select {} from pg_class wanted join pg_namespace n on n.oid = "
-                  "wanted.relnamespace where n.nspname = $2::name and wanted.relname = $3::name",
-                  CatalogTableSql(connection.major_version())),
-      {{publication}, {table.schema}, {table.name}});
+  const Result found =
+      connection.QueryPrepared(kReadTable, {{publication}, {table.schema}, {table.name}});
   if (found.rows() == 0) return std::nullopt;
   return ParseCatalogTable(found.View(0, 0));
 }

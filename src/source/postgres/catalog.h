@@ -101,6 +101,9 @@ std::string CatalogTableSql(int major_version);
 
 CatalogTable ParseCatalogTable(std::string_view json);
 
+// Makes a session fit for catalog queries. Call it once, before ReadCatalogTable.
+void PrepareForCatalog(Connection& connection);
+
 std::optional<CatalogTable> ReadCatalogTable(Connection& connection, const TableName& table,
                                              const std::string& publication);
 

@@ -106,14 +106,6 @@ SourceTable PlanReads(Connection& connection, const SourceOptions& options,
 
 }  // namespace
 
-// The planner takes recursive queries to be large, and would scan whole catalogs for each table.
-void PrepareForCatalog(Connection& connection) {
-  connection.Execute(
-      "set enable_seqscan = off; set enable_hashjoin = off; set enable_mergejoin = off;"
-      "set enable_bitmapscan = off; set max_parallel_workers_per_gather = 0;"
-      "set plan_cache_mode = force_generic_plan");
-}
-
 CatalogTable FindTable(Connection& connection, const SourceOptions& options,
                        const TableName& name) {
   std::optional<CatalogTable> table = ReadCatalogTable(connection, name, options.publication);

@@ -18,9 +18,6 @@ struct DescribedTable {
   TableDescription description;
 };
 
-// Makes a session fit for catalog queries.
-void PrepareForCatalog(Connection& connection);
-
 // Throws a config error if there is no such table.
 CatalogTable FindTable(Connection& connection, const SourceOptions& options, const TableName& name);
 

@@ -39,7 +39,7 @@ std::optional<Finding> CheckReplicationRight(Connection& connection, const std::
   return Finding{.level = Finding::Level::kProblem,
                  .message = std::format("permission denied: {} lacks the REPLICATION right", user),
                  .remedy = std::format("Run: alter role {} replication;", user),
-                 .rds_remedy = std::format("Run: grant rds_replication to {};", user)};
+                 .rds_remedy = std::format("grant rds_replication to {};", user)};
 }
 
 }  // namespace headwater::postgres
