@@ -218,6 +218,13 @@ TEST_F(ConfigTest, ReadsFilesAsWindowsSavesThem) {
   }
 }
 
+TEST_F(ConfigTest, NamesWhatPastingLeftBehind) {
+  EXPECT_THAT(Refusal("```yaml\n" + kStart + "```\n"), HasSubstr("lines of ```"));
+  EXPECT_THAT(Refusal("warehouse: lake\rsources:\r  app: x\r"), HasSubstr("carriage return"));
+  EXPECT_THAT(Refusal("cache_dir:\u00A0cache\n" + kStart), HasSubstr("no-break space"));
+  EXPECT_THAT(Refusal("{warehouse: lake},"), HasSubstr("stray comma"));
+}
+
 TEST_F(ConfigTest, PointsToInitWhenThereIsNoConfig) {
   EXPECT_THAT([&] { LoadConfig(file_); },
               ::testing::Throws<Error>(Property(&Error::remedy, HasSubstr("headwater init"))));

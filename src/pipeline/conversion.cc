@@ -68,7 +68,10 @@ std::optional<std::string> ParseUuid(std::string_view text) {
   if (text.size() != 36) return std::nullopt;
   std::string bytes;
   for (size_t at = 0; at < text.size(); at += 2) {
-    if ((at == 8 || at == 13 || at == 18 || at == 23) && text[at++] != '-') return std::nullopt;
+    if (at == 8 || at == 13 || at == 18 || at == 23) {
+      if (text[at] != '-') return std::nullopt;
+      ++at;
+    }
     uint8_t byte = 0;
     const char* const digits = text.data() + at;
     if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return std::nullopt;

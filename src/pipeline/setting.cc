@@ -72,8 +72,12 @@ std::string SyntaxRemedy(std::string_view bytes, int line) {
        std::views::split(bytes, '\n') | std::views::drop(line - 1) | std::views::take(1)) {
     const std::string_view text(range);
     if (text.contains('\t')) return "The line has a tab. Indent with spaces.";
-    if (text.contains(kNoBreakSpace)) return "The line has a no-break space. Use plain spaces.";
+    if (text.starts_with("```")) return "Remove the lines of ``` that came with the text.";
   }
+  if (bytes.contains('\r') && !bytes.contains('\n')) {
+    return "Its lines end in a lone carriage return. Save it with LF or CRLF line endings.";
+  }
+  if (bytes.contains(kNoBreakSpace)) return "The file has a no-break space. Use plain spaces.";
   return "Check the indentation, and that a space follows each key's colon. Put a value that holds "
          "any of : # { } [ ] , * in quotes, such as \"${URL}\".";
 }
@@ -145,7 +149,7 @@ Setting Setting::Load(const std::filesystem::path& file) {
     const YAML::Node root = YAML::Load(bytes);
     if (const auto line = LineOfSecondDocument(bytes)) {
       at(*line).Refuse("a second YAML document begins here",
-                       "Remove the ---, or indent the line like those above.");
+                       "Remove the --- or the stray comma, or indent the line like those above.");
     }
     if (root.IsNull()) {
       at(1).Refuse("the file is empty", "Remove it, and write one with `headwater init URL`.");

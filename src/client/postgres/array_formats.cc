@@ -33,7 +33,8 @@ std::string_view TakeQuoted(std::string_view& rest, std::string& scratch) {
       rest.remove_prefix(at + 1);
       return scratch;
     }
-    if (rest[at] == '\\' && ++at == rest.size()) break;
+    if (rest[at] == '\\') ++at;
+    if (at == rest.size()) break;
     scratch += rest[at];
   }
   ThrowMalformed("array");
