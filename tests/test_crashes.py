@@ -37,33 +37,46 @@ def harm_the_cache(lake, random):
         run.write_bytes(random.choice(DAMAGES)(run.read_bytes(), random))
 
 
-def fail_at_each_step(lake, t, workload, fault, prepare):
-    """Strikes at step 1, 2, ... until a run has fewer steps. Returns the steps that it struck."""
-    struck = []
-    for step in itertools.count(1):
-        prepare()
-        trace = lake.trace("*")
-        run = lake.once(trace, f"*@{step}={fault}")
-        if len(trace.steps()) < step:
-            run.succeeds()
-            break
-        struck.append(trace.steps()[step - 1])
-        print(f"{fault} at step {step}, {struck[-1]}")
-        if fault == "kill":
-            run.is_killed()
-            assert not t.is_live() or t.rows() in workload.states
-        else:
-            run.succeeds()
-            assert t.is_live() and t.rows() == workload.states[-1]
-
-        harm_the_cache(lake, workload.random)
-        workload.run(transactions=workload.random.randrange(3))
-        lake.sync()
+def fail_once(lake, t, workload, fault, step, nth):
+    """Strikes the nth time that a run comes to the step, and says whether it came that often."""
+    trace = lake.trace(f"{step}:*")
+    run = lake.once(trace, f"{step}:*@{nth}={fault}")
+    if len(trace.steps()) < nth:
+        run.succeeds()
+        return False
+    print(f"{fault} at {trace.steps()[nth - 1]}")
+    if fault == "kill":
+        run.is_killed()
+        assert not t.is_live() or t.rows() in workload.states
+    else:
+        run.succeeds()
         assert t.is_live() and t.rows() == workload.states[-1]
 
+    harm_the_cache(lake, workload.random)
+    workload.run(transactions=workload.random.randrange(3))
+    lake.sync()
+    assert t.is_live() and t.rows() == workload.states[-1]
+    return True
+
+
+def fail_at_each_step(lake, t, workload, fault, prepare):
+    """Strikes at each step of a run in turn. Returns the kinds of step that it struck.
+
+    Threads interleave differently in each run, so each kind of step is counted by itself.
+    """
+    prepare()
+    trace = lake.trace("*")
+    lake.sync(trace)
+    struck = set()
+    for step in sorted({step.split(":")[0] for step in trace.steps()}):
+        for nth in itertools.count(1):
+            prepare()
+            if not fail_once(lake, t, workload, fault, step, nth):
+                break
+            struck.add(step)
     workload.assert_history(t)
     t.assert_matches_source()
-    return {step.split(":")[0] for step in struck}
+    return struck
 
 
 @FAULTS

@@ -33,8 +33,7 @@ def stall_the_store_under_one_transaction(db, lake, rows, width, timeout, stall,
 
     gate = lake.gate(DATA_FILE)
     run = lake.start(gate)
-    run.acknowledge(db)
-    walsender = db.walsender()
+    walsender = run.until(db.walsender, "it is streaming")
     db.sql(f"""update t set v = 1 where id = -1;
                {insert_rows(rows, width)};
                update t set v = 0 where id between 1 and 1000;

@@ -45,6 +45,12 @@ FILTERS = {
     "token": ["token is null"],
 }
 
+# DuckDB computes these transforms wrongly for a negative value in a filter.
+DUCKDB_MISPRUNES = {
+    "month(seen)": ["seen = '1969-12-31T23:35:00'"],
+    "truncate(1000, price)": ["price = -1.28", "price < -10.00"],
+}
+
 # PyIceberg chooses files by a uuid, but cannot filter rows by one. Java compares uuids as signed.
 TOKEN_FILTERS = [
     "token = 'eccbc87e-4b5c-e2fe-2830-8fd9f2a7baf3'",
@@ -136,7 +142,10 @@ def test_filters_find_their_rows_in_partitions(db, lake, term):
     assert len({task.file.partition[0] for task in t.iceberg().scan().plan_files()}) > 1
     t.assert_matches_source()
     for where in FILTERS[PARTITIONS[term]]:
-        t.assert_matches_source(where)
+        if where in DUCKDB_MISPRUNES.get(term, []):
+            assert t.rows(where, reader="PyIceberg") == t.source_rows(where)
+        else:
+            t.assert_matches_source(where)
 
 
 def test_two_partition_fields(db, lake):

@@ -51,13 +51,6 @@ CHANGES = {
         PLAIN,
         [UNPUBLISH, "delete from t where id = 2", "alter publication {publication} add table t"],
     ),
-    "stop publishing deletes": (
-        PLAIN,
-        [
-            "alter publication {publication} set (publish = 'insert, update')",
-            "delete from t where id = 2",
-        ],
-    ),
     "drop and create the table": (
         PLAIN,
         ["create table u (like t including all); drop table t; alter table u rename to t"],
@@ -122,11 +115,22 @@ def test_a_change_stops_the_table_or_is_followed_and_others_go_on(db, lake, chan
     if run.status != 0:
         run.fails("raw.t")
         t.assert_stopped()
-        db.sql(
-            f"alter publication {db.publication} set (publish = 'insert, update, delete, truncate')"
-        )
         t.remove()
         lake.sync()
+    t.assert_matches_source()
+
+
+def test_a_publication_that_left_out_deletes_for_a_while_stops_its_tables(db, lake):
+    db.create_t(3)
+    t = lake.follow()
+    lake.sync()
+    publish = f"alter publication {db.publication} set (publish = '{{}}')"
+    db.sql(publish.format("insert, update"))
+    db.sql("delete from t where id = 2")
+    db.sql(publish.format("insert, update, delete, truncate"))
+    lake.once().fails("raw.t", "gap")
+    t.remove()
+    lake.sync()
     t.assert_matches_source()
 
 

@@ -55,7 +55,12 @@ SourceSpec MakeSpec(const Config& config, const SourceConfig& source, const RunO
                   .copy_workers = source.copy_workers,
                   .copy_chunk_bytes = source.copy_chunk_size};
   for (const TableConfig& table : config.tables) {
-    if (table.source == source.name) spec.tables.push_back(MakeSpec(config, table, options));
+    if (table.source != source.name) continue;
+    try {
+      spec.tables.push_back(MakeSpec(config, table, options));
+    } catch (const Error& error) {
+      throw error.About(table.name.ToString());
+    }
   }
   return spec;
 }
