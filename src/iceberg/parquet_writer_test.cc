@@ -78,7 +78,8 @@ TEST_F(ParquetWriter, AListHasOnlyASize) {
   const DataFile file = Write(schema, {RandomRows(schema, 100)});
   ASSERT_EQ(file.metrics.size(), 1);
   const ColumnMetrics& element = file.metrics.at(schema.fields[0].type.children[0].id);
-  EXPECT_EQ(element, ColumnMetrics{.size_bytes = element.size_bytes.value()});
+  EXPECT_GT(element.size_bytes, 0);
+  EXPECT_EQ(element, ColumnMetrics{.size_bytes = element.size_bytes});
 }
 
 TEST_F(ParquetWriter, FooterStatisticsAreThoseThatArrowComputes) {
