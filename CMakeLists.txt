@@ -28,7 +28,7 @@ include_directories(src)
 include_directories(SYSTEM "${CMAKE_PREFIX_PATH}/include")
 link_directories("${CMAKE_PREFIX_PATH}/lib")
 if(HEADWATER_SANITIZE)
-  add_compile_options(-O1 -fsanitize=${HEADWATER_SANITIZE} -fno-sanitize-recover=all -Wno-error)
+  add_compile_options(-Og -fsanitize=${HEADWATER_SANITIZE} -fno-sanitize-recover=all -Wno-error)
   add_link_options(-fsanitize=${HEADWATER_SANITIZE})
 endif()
 

@@ -8,12 +8,15 @@ SHELL := bash
 .ONESHELL:
 .SILENT:
 .NOTPARALLEL:
-.PHONY: build demo format lint unit scenarios test test-full bench soak clean
+.PHONY: build demo format lint unit scenarios test sanitized test-full bench soak clean
 
 POSTGRES ?= 18
 OTHER_POSTGRES := 14 15 16 17
 TARGET ?= headwater
 JOBS ?= $(shell nproc)
+BUILD := build
+SANITIZE :=
+QUICK := not full and not soak
 
 define use_tools
 tools=$$(tools/provide build)
@@ -26,15 +29,16 @@ endef
 
 build:
 	$(use_tools)
-	mkdir -p build
-	exec 9>build/.lock && flock 9
-	if [ "$$(readlink build/tools)" != "$$tools" ]; then
-	  rm -rf build/CMakeCache.txt build/CMakeFiles
-	  cmake -S . -B build -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$$tools" \
-	    -DCMAKE_CXX_COMPILER="$$tools/bin/x86_64-conda-linux-gnu-g++"
-	  ln -sfn "$$tools" build/tools
+	mkdir -p $(BUILD)
+	exec 9>$(BUILD)/.lock && flock 9
+	if [ "$$(readlink $(BUILD)/tools)" != "$$tools" ]; then
+	  rm -rf $(BUILD)/CMakeCache.txt $(BUILD)/CMakeFiles
+	  cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$$tools" \
+	    -DCMAKE_CXX_COMPILER="$$tools/bin/x86_64-conda-linux-gnu-g++" \
+	    -DHEADWATER_SANITIZE=$(SANITIZE)
+	  ln -sfn "$$tools" $(BUILD)/tools
 	fi
-	ninja -C build -j $(JOBS) $(TARGET)
+	ninja -C $(BUILD) -j $(JOBS) $(TARGET)
 
 demo: build
 	server=$$(tools/provide postgres $(POSTGRES))
@@ -58,19 +62,26 @@ lint: build
 unit:
 	$(MAKE) --no-print-directory build TARGET=all
 	$(use_tools)
-	ctest --test-dir build --output-on-failure -j $(JOBS)
+	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
 
 scenarios: build
 	$(use_python)
-	"$$python" -m pytest -n $(JOBS) -m 'not full and not soak'
+	"$$python" -m pytest -n $(JOBS) -m '$(QUICK)'
 
 test: unit lint scenarios
 
-test-full: test
+sanitized:
+	$(MAKE) --no-print-directory build BUILD=build-sanitized SANITIZE=address,undefined
+	$(use_python)
+	HEADWATER_BIN=$$PWD/build-sanitized/headwater "$$python" -m pytest -n $(JOBS) -m '$(QUICK)' \
+	  $(addprefix tests/test_,table.py stream.py copy.py types.py selection.py)
+
+test-full: test sanitized
 	$(use_python)
 	"$$python" -m pytest -n $(JOBS) -m full
 	for version in $(OTHER_POSTGRES); do
-	  HEADWATER_TEST_POSTGRES=$$version "$$python" -m pytest -n $(JOBS) -m 'not full and not soak'
+	  HEADWATER_TEST_POSTGRES=$$version "$$python" -m pytest -n $(JOBS) -m '$(QUICK)' \
+	    $(addprefix --ignore=tests/test_,crashes.py readers.py tooling.py)
 	done
 
 bench:
@@ -83,4 +94,4 @@ soak: build
 	"$$python" -m pytest -m soak
 
 clean:
-	rm -rf build
+	rm -rf build build-sanitized
