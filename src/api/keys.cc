@@ -21,8 +21,8 @@ std::shared_ptr<arrow::Buffer> ParseHex(std::string_view digits) {
   std::string bytes;
   for (; !digits.empty(); digits.remove_prefix(2)) {
     uint8_t byte = 0;
-    const char* const end = digits.data() + 2;
-    if (std::from_chars(digits.data(), end, byte, 16).ptr != end) return nullptr;
+    const std::string_view pair = digits.substr(0, 2);
+    if (std::from_chars(pair.begin(), pair.end(), byte, 16).ptr != pair.end()) return nullptr;
     bytes += static_cast<char>(byte);
   }
   return arrow::Buffer::FromString(std::move(bytes));

@@ -38,6 +38,7 @@ TEST(StarterConfig, LakeNamesAreUniqueWhateverTheirCase) {
   std::vector<std::string> names;
   const Config config =
       ReadBack({.url = "db", .tables = {{{"a", "b"}}, {{"public", "a_b"}}, {{"public", "A_b"}}}});
+  names.reserve(config.tables.size());
   for (const TableConfig& table : config.tables) names.push_back(table.name.ToString());
   EXPECT_THAT(names, testing::ElementsAre("raw.a_b_3", "raw.a_b", "raw.A_b_2"));
 }
