@@ -82,6 +82,7 @@ constexpr std::string_view kRelationsSql = R"(
     ) order by r.oid <> t.oid, r.oid)
   from tree join pg_class r on r.oid = tree.oid)";
 
+// "offset 0" keeps the planner from reading all the publication's entries for each table.
 constexpr std::string_view kPublicationSql = R"(
   select json_build_object(
     'version', p.oid || ':' || p.xmin, 'all_tables', p.puballtables, 'via_root', p.pubviaroot,
@@ -98,7 +99,7 @@ constexpr std::string_view kPublicationSql = R"(
         'version', m.oid || ':' || m.version, 'of_ancestor', line.oid <> t.oid,
         'of_schema', m.of_schema, 'filtered', m.filtered, 'columns', m.columns
         ) order by m.oid, line.oid)
-      from line, lateral ({}) m(oid, version, of_schema, filtered, columns)))
+      from line, lateral ({} offset 0) m(oid, version, of_schema, filtered, columns)))
   from pg_publication p where p.pubname = $1::name)";
 
 constexpr std::string_view kMembershipsSql = R"(

@@ -189,7 +189,7 @@ class Stream : public ChangeStream {
   Duration silence_limit_;
   LogPosition confirmed_at_start_;
 
-  std::atomic<LogPosition> acknowledged_{};
+  std::atomic<LogPosition> acknowledged_;
   LogPosition sent_{};      // The acknowledgement that the server has.
   LogPosition received_{};  // How far the server has said that it sent.
   Clock::time_point status_due_;
