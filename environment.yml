@@ -20,6 +20,7 @@ dependencies:
   - nlohmann_json=3.12
   - openssl=3.6
   - zlib=1.3
+  - zstd=1.5
   - cli11=2.7
   - yaml-cpp=0.8
   - spdlog=1.17

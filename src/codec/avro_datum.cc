@@ -1,7 +1,6 @@
 #include "codec/avro_datum.h"
 
 #include <algorithm>
-#include <cstring>
 #include <format>
 #include <utility>
 
@@ -11,7 +10,7 @@ namespace {
 template <typename T>
 double DecodeReal(Decoder& in) {
   T value;
-  std::memcpy(&value, in.Fixed(sizeof value).data(), sizeof value);
+  in.Fixed(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 

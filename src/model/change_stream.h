@@ -32,8 +32,9 @@ struct TableChanges {
   TableHandle table{};
   ChangeBatch batch;  // May have no rows; then `batch.rows` may be null.
 
-  // Every transaction that touched the table. One from before the table's own position has a mark
-  // and no rows, by which the caller can tell that this is still the log it read last time.
+  // Every transaction that touched the table; each piece of a large one has a mark too. One from
+  // before the table's own position has a mark and no rows, by which the caller can tell that this
+  // is still the log it read last time.
   std::vector<TransactionMark> transactions;
 
   NulledCounts nulled;
