@@ -13,7 +13,7 @@ from tests.harness.terminal import Terminal  # noqa: E402
 def pytest_configure(config):
     config.addinivalue_line(
         "markers",
-        "private_server(**settings): the test has a server of its own, to restart or reconfigure",
+        "private_server(version, **settings): the test has a server of its own",
     )
 
 
@@ -32,7 +32,7 @@ def shared_server():
 @pytest.fixture
 def db(request):
     if marker := request.node.get_closest_marker("private_server"):
-        with Postgres(settings=marker.kwargs) as server:
+        with Postgres(None, marker.kwargs, *marker.args) as server:
             database = Database(server)
             yield database
             database.disconnect()

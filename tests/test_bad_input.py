@@ -9,8 +9,6 @@ from tests.harness.damage import DAMAGES
 from tests.harness.database import PASSWORD
 from tests.harness.faults import DATA_FILE
 
-ANY_FAILURE = (1, 2)
-
 
 @pytest.fixture
 def t(db, lake):
@@ -32,10 +30,12 @@ def test_a_wrong_password(db, lake, t):
     db.sql("delete from t where id = 1")
 
     lake.source["url"] = db.url(role, password="wRong-one")
-    lake.once().fails("password", role, status=ANY_FAILURE)
+    lake.once().fails("password", role)
+    t.assert_stopped("password")
     assert_doctor_says(lake, "password")
 
     lake.source["url"] = db.url(role)
+    lake.command("doctor").succeeds()
     lake.sync()
     t.assert_matches_source()
     assert lake.places_that_hold("wRong-one") + lake.places_that_hold(PASSWORD) == []
@@ -57,13 +57,13 @@ def test_an_unreachable_host(db, lake, t):
 
 def test_a_malformed_url_is_not_echoed(db, lake, t):
     lake.source["url"] = db.url(password=PASSWORD).replace("@", "%zz@")
-    lake.once().fails("url", status=ANY_FAILURE)
+    lake.once().fails("url")
     assert lake.places_that_hold(PASSWORD) == []
 
 
 def test_a_database_that_does_not_exist(db, lake, t):
     lake.source["url"] = db.server.url("no_such_database")
-    lake.once().fails("no_such_database", status=ANY_FAILURE)
+    lake.once().fails("no_such_database")
 
 
 def test_a_table_that_does_not_exist_stops_alone(lake, t):
@@ -75,7 +75,7 @@ def test_a_table_that_does_not_exist_stops_alone(lake, t):
 
 @pytest.mark.private_server(wal_level="replica")
 def test_wal_level_replica(db, lake, t):
-    lake.once().fails("wal_level", "logical", status=ANY_FAILURE)
+    lake.once().fails("wal_level", "logical")
     assert_doctor_says(lake, "alter system set wal_level", "rds.logical_replication")
     assert db.publications() == []
 
@@ -84,7 +84,7 @@ def test_wal_level_replica(db, lake, t):
 def test_no_free_slot(db, lake, t):
     db.create_slot("taken")
     assert_doctor_says(lake, "max_replication_slots")
-    lake.once().fails("max_replication_slots", status=ANY_FAILURE)
+    lake.once().fails("max_replication_slots")
 
 
 RIGHTS = {
@@ -104,12 +104,12 @@ def test_a_missing_right(db, lake, t, missing):
     lake.source["url"] = db.url(role)
 
     assert_doctor_says(lake, role, *RIGHTS[missing][1])
-    lake.once().fails(status=ANY_FAILURE)
+    lake.once().fails(role, "permission denied")
 
     db.sql(grants[missing])
+    lake.command("doctor").succeeds()
     lake.sync()
     t.assert_matches_source()
-    lake.command("doctor").succeeds()
 
 
 def test_a_missing_right_to_select_beside_a_users_publication(db, lake, t):
@@ -117,7 +117,7 @@ def test_a_missing_right_to_select_beside_a_users_publication(db, lake, t):
     db.sql("create publication theirs for table t")
     lake.source |= {"url": db.url(role), "publication": "theirs"}
     assert_doctor_says(lake, "grant select")
-    lake.once().fails("grant select", status=ANY_FAILURE)
+    lake.once().fails("grant select")
 
     db.sql(f"grant select on t to {role}")
     lake.sync()
@@ -129,7 +129,7 @@ def test_row_security_never_thins_the_copy_in_silence(db, lake, t):
     db.sql(f"""create publication theirs for table t; grant select on t to {role};
                alter table t enable row level security; create policy few on t using (id = 1)""")
     lake.source |= {"url": db.url(role), "publication": "theirs"}
-    lake.once().fails("bypassrls", status=ANY_FAILURE)
+    lake.once().fails("bypassrls")
     assert not t.is_live()
 
 
@@ -167,7 +167,7 @@ def test_names_that_the_config_lacks(db, lake, t):
 @pytest.mark.parametrize("term", ["day(v)", "bucket(4, nope)", "week(v)"])
 def test_a_partition_that_does_not_fit_the_table(lake, t, term):
     lake.follow(partition_by=[term])
-    lake.once().fails(term.split("(")[0], status=ANY_FAILURE)
+    lake.once().fails(term.split("(")[0])
     assert not t.exists()
 
 
@@ -192,7 +192,7 @@ def test_run_outlasts_a_disk_that_is_full_for_a_while(db, lake, t):
 def test_a_file_where_the_warehouse_should_be(lake, t):
     lake.warehouse.write_text("not a folder")
     assert_doctor_says(lake, "warehouse")
-    lake.once().fails("lake", status=ANY_FAILURE)
+    lake.once().fails("lake")
 
 
 @pytest.mark.parametrize("damage", DAMAGES)

@@ -183,12 +183,12 @@ def test_query_joins_tables_and_needs_no_source(db, lake, notes):
 )
 def test_query_names_what_is_wrong_with_its_sql(lake, notes, sql, word):
     run = lake.command("query", sql)
-    assert run.status in (1, 2)
+    assert run.status == 2
     assert run.log.startswith("error: ") and word in run.log
 
 
 def test_query_writes_no_files(lake, notes):
-    assert lake.command("query", "copy (from raw.t) to 'out.csv'").status in (1, 2)
+    assert lake.command("query", "copy (from raw.t) to 'out.csv'").status == 2
     assert not (lake.folder / "out.csv").exists()
 
 
@@ -213,7 +213,7 @@ def test_get_takes_one_argument_for_each_column_of_a_key(db, lake):
     found = json_lines(get(lake, "a b", "2020-01-02", "a b", "2020-01-01").succeeds())
     assert [row["v"] for row in found] == [2, 1]
     get(lake, "a b").fails(status=(2,))
-    get(lake, "a b", "no date").fails("day", status=(1, 2))
+    get(lake, "a b", "no date").fails("day", status=(2,))
 
 
 def test_get_beside_a_running_writer(db, lake, notes):
@@ -236,6 +236,14 @@ def test_init_writes_a_config_that_runs(db, lake):
     lake.spawn("run", "--once").succeeds()
     count = lake.spawn("query", "select count(*) as n from raw.t", "--format", "jsonl")
     assert json_lines(count.succeeds()) == [{"n": 3}]
+
+
+@pytest.mark.private_server(wal_level="replica")
+def test_init_lists_the_tables_of_a_server_that_is_not_set_up_yet(db, lake):
+    db.create_t(1)
+    lake.spawn("init", db.url(db.create_role("noreplication"), password="")).succeeds()
+    assert list(yaml.safe_load((lake.folder / "headwater.yaml").read_text())["tables"]) == ["raw.t"]
+    assert "wal_level = logical" in lake.spawn("doctor").wait().output
 
 
 def test_init_never_overwrites(db, lake):

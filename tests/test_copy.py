@@ -1,5 +1,7 @@
 """The first copy, and what the source may do while it runs."""
 
+import signal
+
 import pytest
 
 from tests.harness.database import Pending
@@ -195,6 +197,45 @@ def test_c6_an_update_from_before_the_table_was_published_is_copied(db, lake):
     run.catch_up(t)
 
 
+@pytest.mark.full
+@pytest.mark.private_server("17.4")
+def test_c6_an_old_server_streams_a_table_that_was_published_while_in_use(db, lake):
+    db.create_t(1, "other")
+    db.create_t(1)
+    lake.follow("other")
+    lake.sync()
+
+    early = db.session("begin; insert into t values (2, 2)")
+    t = lake.follow()
+    run = lake.start()
+    run.logs("waiting for")
+    db.sql("insert into t values (3, 3)")
+    early.execute("insert into t values (4, 4); commit")
+    run.catch_up(t)
+    db.sql("insert into t values (5, 5)")
+    run.catch_up(t)
+
+
+def test_huge_values_on_one_page_are_copied_and_read_again_in_bounded_memory(db, lake):
+    db.sql("""create table t (id int primary key, v int, big text compression lz4);
+              insert into t
+              select i, i % 2, repeat('x', 300000 * case when i > 40 then 6 else 1 end)
+              from generate_series(1, 240) i""")
+    del lake.source["copy_chunk_size"]
+    lake.config["memory_limit"] = "256MiB"
+    totals = "select count(*), sum(v), sum(length(big)) from t"
+    t = lake.follow(where="v > 0")
+    run = lake.start()
+    run.until(t.is_live, "the copy is done")
+    assert t.query(totals) == db.rows(f"{totals} where v > 0")
+
+    db.sql("update t set v = v + 1")
+    run.acknowledge(db)
+    run.until(t.is_live, "the rows that now match are read")
+    assert t.query(totals) == db.rows(totals)
+    run.assert_peak_memory_under(256 * 2**20)
+
+
 @pytest.mark.parametrize(
     "rewrite",
     [
@@ -260,6 +301,17 @@ def test_ctrl_c_during_a_copy_keeps_the_chunks_that_are_done(db, lake):
     assert 0 < status["copied"] < 1
     lake.sync()
     t.assert_matches_source()
+
+
+def test_once_does_not_report_success_when_it_is_interrupted(db, lake):
+    db.create_t(20_000)
+    lake.follow()
+    lake.write_config()
+    read = lake.trace("copy.read:*")
+    run = lake.spawn("run", "--once", faults=[read, "copy.read:*=sleep:200"])
+    run.until(read.steps, "the copy has begun")
+    run.send(signal.SIGTERM)
+    run.fails("before the tables had caught up")
 
 
 def test_ctrl_c_ends_a_wait_for_somebody_elses_transaction(db, lake):

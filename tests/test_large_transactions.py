@@ -62,7 +62,10 @@ def stall_the_store_under_one_transaction(db, lake, rows, width, timeout, stall,
 def test_p6_a_transaction_larger_than_memory_appears_at_once(db, lake):
     lake.config["memory_limit"] = "128MiB"
     timeout, stall = timedelta(seconds=2), timedelta(seconds=5)
-    stall_the_store_under_one_transaction(db, lake, 400_000, 384, timeout, stall, patience=120)
+    run = stall_the_store_under_one_transaction(
+        db, lake, 400_000, 384, timeout, stall, patience=120
+    )
+    run.assert_peak_memory_under(128 * MIB)
 
 
 @pytest.mark.soak
@@ -73,7 +76,7 @@ def test_p6_twenty_million_rows_stay_under_the_memory_limit(db, lake):
     run = stall_the_store_under_one_transaction(
         db, lake, 20_000_000, 64, timeout, stall, patience=3600
     )
-    assert run.peak_memory() < 1024 * MIB
+    run.assert_peak_memory_under(1024 * MIB)
 
 
 @pytest.fixture

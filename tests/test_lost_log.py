@@ -80,4 +80,4 @@ def test_p9_a_server_restored_from_a_backup(db, lake, t, written_past):
         db.create_t(10_000, "busy")
         db.sql("update t set v = -1")
     assert db.value("select pg_current_wal_lsn() > %s", position) == written_past
-    assert_stops_until_copied_afresh(db, lake, t)
+    assert_stops_until_copied_afresh(db, lake, t, "gap")

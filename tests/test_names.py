@@ -95,7 +95,7 @@ def test_a_warehouse_folder_with_spaces_and_accents(db, lake):
 def test_a_source_column_called_written_at_must_be_excluded(db, lake):
     db.sql("create table t (id int primary key, _written_at text); insert into t values (1, 'x')")
     lake.follow()
-    lake.once().fails("_written_at", "exclude", status=(1, 2))
+    lake.once().fails("_written_at", "exclude")
     t = lake.follow(exclude=["_written_at"], equals="select id from t")
     lake.sync()
     t.assert_matches_source()

@@ -1,8 +1,11 @@
 """A schema change stops its table or gives right rows. It never gives wrong ones."""
 
+import shutil
+
 import pytest
 
 from tests.harness.lake import SMALL_CHUNKS
+from tests.harness.relay import Relay
 from tests.harness.rows import normalise
 
 PLAIN = """create type mood as enum ('sad', 'glad');
@@ -164,6 +167,40 @@ def test_a_truncate_of_a_whole_partitioned_table_is_followed(db, lake):
     t.assert_rows([(12, 1)])
 
 
+def test_no_snapshot_is_live_while_it_is_unclear_what_a_truncate_did(db, lake):
+    db.sql(PARTITIONED)
+    db.sql("create table other (id int primary key, pad text)")
+    t, other = lake.follow(), lake.follow("other")
+    lake.sync()
+    states = [named_rows(db)]
+    for statement in "truncate low, high", "insert into t values (3, 1)":
+        db.sql(statement)
+        states.append(named_rows(db))
+    db.sql("insert into other select i, repeat('x', 1000) from generate_series(1, 4000) i")
+
+    # The stream stalls after the insert, and before the place where the truncate was noticed.
+    with Relay(db.server.port, limit=2**20) as relay:
+        lake.source["url"] = db.url().replace(f":{db.server.port}/", f":{relay.port}/")
+        run = lake.start()
+        run.until(lambda: (3, 1) in t.rows(), "the insert is committed")
+        relay.cut()
+        run.catch_up(other)
+        run.logs("raw.t.*partition")
+    assert_only_states_of_the_source(t, states)
+
+
+def test_a_table_whose_record_is_lost_stops(db, lake):
+    db.create_t(2)
+    t = lake.follow()
+    lake.sync()
+    shutil.rmtree(lake.warehouse / "_headwater")
+    db.sql("alter table t alter v type int using v * 100")
+    lake.once().fails("raw.t", "no record")
+    t.remove()
+    lake.sync()
+    t.assert_matches_source()
+
+
 def test_run_exits_once_no_table_can_go_on(db, lake):
     db.create_t(2)
     t = lake.follow()
@@ -185,4 +222,7 @@ def test_a_change_during_the_copy_stops_the_table_or_is_followed(db, lake):
     db.sql("alter table t drop v, add v int default 7")
     gate.open()
     run.until(lambda: run.status is not None or t.is_live(), "the copy ends either way")
-    assert all(normalise(rows) == t.source_rows() for rows in t.live_history())
+    if t.is_live():
+        t.assert_matches_source()
+    else:
+        run.fails("raw.t", "column")

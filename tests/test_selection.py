@@ -5,6 +5,7 @@ import hmac
 import pytest
 
 from tests.harness.lake import SMALL_CHUNKS
+from tests.harness.postgres import VERSION
 
 MASK_KEY = "the-mAsk-key-is-a-secret-0123456789"
 SECRET = "sEcReT"
@@ -99,6 +100,18 @@ def test_a_row_that_starts_matching_brings_its_unchanged_toast_value(db, lake):
     t.assert_matches_source()
 
 
+def test_the_key_of_a_row_that_is_read_again_and_does_not_match_is_not_kept(db, lake):
+    db.sql(f"""create table t (id text primary key, v int, big text);
+               alter table t alter big set storage external;
+               insert into t values ('{SECRET}', 0, repeat('z', 9000)), ('b', 0, 'a')""")
+    t = follow_where(lake, "big < 'b'")
+    lake.sync()
+    db.sql("update t set v = 1")
+    lake.sync()
+    t.assert_matches_source()
+    assert lake.places_that_hold(SECRET) == []
+
+
 @pytest.mark.parametrize("exclude", [[], ["big"]], ids=["kept", "excluded"])
 def test_a_where_on_a_toasted_column_that_an_update_leaves_out(db, lake, exclude):
     db.create_toasted_t(20)
@@ -165,7 +178,7 @@ def test_a_value_that_does_not_fit_its_override_stops_the_table_and_is_not_shown
 )
 def test_a_selection_that_does_not_fit_the_table_copies_nothing(lake, people, options, word):
     lake.follow(**options)
-    lake.once().fails(word, status=(1, 2))
+    lake.once().fails(word)
     assert lake.places_that_hold("example.com") == []
 
 
@@ -231,7 +244,7 @@ def test_what_is_left_out_reaches_no_file_and_no_log(db, lake):
 def test_a_users_slot_and_publication_hold_for_the_copy_too_and_are_left_alone(db, lake):
     db.create_toasted_t(6)
     db.sql(f"alter table t add hidden text default '{SECRET}'")
-    if db.server.version >= 15:
+    if VERSION >= 15:
         db.sql("create publication theirs for table t (id, v, big) where (id % 2 = 0)")
         t = lake.follow(equals="select id, v, big from t where id % 2 = 0")
     else:
@@ -259,7 +272,7 @@ def test_a_named_slot_or_publication_is_never_created(db, lake, kind):
     db.create_t(1)
     lake.follow()
     lake.source[kind] = "theirs"
-    lake.once().fails("theirs", status=(1, 2))
+    lake.once().fails("theirs")
     assert "theirs" not in db.slots() + db.publications()
 
 
@@ -271,5 +284,5 @@ def test_a_users_publication_that_lacks_something_is_refused(db, lake, definitio
     db.sql(f"create publication theirs {definition}")
     t = lake.follow()
     lake.source["publication"] = "theirs"
-    lake.once().fails("theirs", status=(1, 2))
+    lake.once().fails("theirs")
     assert not t.is_live()

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.harness.postgres import VERSION
+
 
 def test_p1_an_unchanged_toast_value_survives_until_it_is_set_null(db, lake):
     db.create_toasted_t(3)
@@ -86,6 +88,13 @@ def test_p2_a_key_that_is_itself_toasted(db, lake):
         pytest.param("(id int not null, v int)", {"key": ["id"]}, id="a key only in the config"),
         pytest.param("(id int primary key deferrable, v int)", {}, id="a deferrable key"),
         pytest.param(
+            """(id int primary key, v int) partition by hash (id);
+               create table part partition of t for values with (modulus 1, remainder 0);
+               alter table part replica identity nothing""",
+            {},
+            id="a partition with no identity",
+        ),
+        pytest.param(
             "(id int primary key, v int); alter table t replica identity nothing",
             {},
             id="identity nothing",
@@ -120,6 +129,39 @@ def test_p3_a_configured_key_that_the_identity_covers_is_followed(db, lake, iden
     db.sql("update t set id = 3 where id = 1; update t set v = 0; delete from t where id = 2")
     lake.sync()
     t.assert_rows([(3, 0)])
+
+
+def test_p3_a_generated_column_in_the_identity_never_breaks_updates(db, lake):
+    kind = "virtual" if VERSION >= 18 else "stored"
+    db.sql(f"""create table t (id int primary key, v int, g int generated always as (v) {kind});
+               alter table t replica identity full; insert into t values (1, 1)""")
+    t = lake.follow(equals="select id, v from t")
+    if VERSION >= 18:
+        lake.once().fails("updates fail", "replica identity default")
+        db.sql("update t set v = 2")
+        db.sql("alter table t replica identity default")
+    lake.sync()
+    db.sql("update t set v = 3")
+    lake.sync()
+    t.assert_matches_source()
+
+
+def test_rows_of_inheriting_tables_are_left_out_with_a_notice(db, lake):
+    db.create_t(2)
+    db.sql("create table heir () inherits (t); insert into heir values (3, 3)")
+    t = lake.follow(equals="select * from only t")
+    assert "inherit" in lake.sync().log
+    db.sql("update t set v = 0")
+    lake.sync()
+    t.assert_matches_source()
+
+
+def test_a_second_warehouse_on_the_same_slot_is_warned(db, lake):
+    db.create_t(1)
+    lake.follow()
+    assert "another warehouse" not in lake.sync().log + lake.sync().log
+    lake.config["warehouse"] = "./second"
+    assert "another warehouse" in lake.sync().log
 
 
 def test_p4_a_truncate_inside_a_transaction_keeps_what_follows_it(db, lake):

@@ -8,8 +8,6 @@ import pytest
 from tests.harness.faults import COMMIT, COMMITTED
 from tests.harness.readers import READERS
 
-CONFLICT = "conflict|another (writer|process)"
-
 
 def test_copy_then_inserts_updates_and_deletes(db, lake):
     db.create_t(1000)
@@ -103,7 +101,7 @@ def test_t2_a_paused_writer_is_fenced(db, lake):
     snapshots = t.snapshots()
 
     first.send(signal.SIGCONT)
-    first.logs(CONFLICT)
+    first.logs("trying again")
     assert landed.steps() == []
     assert t.snapshots() == snapshots
 
@@ -127,6 +125,19 @@ def test_t3_a_commit_that_lands_with_an_error_is_applied_once(db, lake):
     db.sql("delete from t where id = 3")
     lake.sync()
     t.assert_matches_source()
+
+
+def test_t3_a_commit_whose_outcome_stays_unknown_deletes_nothing(db, lake):
+    db.create_t(2)
+    t = lake.follow()
+    lake.sync()
+    before = len(t.snapshots())
+
+    db.sql("update t set v = 0 where id = 1; insert into t values (3, 3)")
+    run = lake.sync(f"{COMMITTED}@1=error", "store.replace:*metadata.json@1=error")
+    assert "may not have landed" in run.log
+    t.assert_matches_source()
+    assert len(t.snapshots()) == before + 1
 
 
 def test_t3_a_commit_that_lands_late_is_applied_once(db, lake):

@@ -103,10 +103,12 @@ std::vector<Checkup> Doctor(const Config& config) {
     checkups.push_back(CheckSource(config, source, tables));
   }
   for (const auto& [table, status] : Status(config)) {
-    if (status.state != "stopped") continue;
-    tables.findings.push_back({Finding::Level::kProblem,
-                               std::format("{} has stopped: {}", table, status.error),
-                               status.remedy});
+    if (!status.error_is_its_own) continue;
+    // What keeps a table from its first commit has been checked above, and may be mended by now.
+    tables.findings.push_back(
+        {status.position ? Finding::Level::kProblem : Finding::Level::kWarning,
+         std::format("{} stopped in the last run: {}", table, status.error),
+         status.remedy + "\nOnce that is done, the next run clears this."});
   }
   if (config.tables.empty()) {
     tables.findings.push_back(

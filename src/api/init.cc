@@ -34,19 +34,10 @@ bool HoldsSecret(const std::string& url) {
 StarterConfig Init(const std::string& url, const std::filesystem::path& file) {
   if (std::error_code ignored; exists(file, ignored)) RefuseToOverwrite(file);
 
-  const std::string name = std::format("headwater_{}", StarterConfig::kSource);
-  const auto source = postgres::Connect({.url = url, .slot = name, .publication = name}, {});
   StarterConfig config;
   if (!HoldsSecret(url)) config.url = url;
-  for (const TableName& table : source->ListTables()) {
-    try {
-      source->Describe({.table = table});
-      config.tables.push_back({table});
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kInput && error.kind() != ErrorKind::kConfig) throw;
-      config.tables.push_back({table, error});
-    }
-  }
+  for (const auto& [table, refusal] : postgres::Survey(url))
+    config.tables.push_back({table, refusal});
   if (!OpenLocalStore()->CreateIfAbsent(LocalLocation(file), config.ToYaml())) {
     RefuseToOverwrite(file);
   }

@@ -20,12 +20,8 @@ std::vector<TableReport> Status(const Config& config) {
   std::vector<TableReport> reports;
   for (const TableConfig& table : config.tables) {
     TableReport& report = reports.emplace_back(table.name.ToString());
-    try {
-      report.status = ReadTableStatus(store, config.warehouse, table.source, report.table,
-                                      config.Location(table));
-    } catch (const Error& error) {
-      report.status = {.state = "stopped", .error = error.what(), .remedy = error.remedy()};
-    }
+    report.status = ReadTableStatus(store, config.warehouse, table.source, report.table,
+                                    config.Location(table));
   }
   return reports;
 }

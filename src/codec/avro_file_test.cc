@@ -88,7 +88,8 @@ TEST(AvroTest, ReadsWhatOnlyOtherWritersUse) {
     {"name": "d", "type": {"type": "enum", "name": "e", "symbols": ["p", "q"]}, "field-id": 3},
     {"name": "e", "type": {"type": "float"}, "field-id": 4}]})";
   const std::string map_in_sized_block = "\x01\x08\x02kvv\0"s;
-  const std::string record = "aa\0bb"s + map_in_sized_block + "\x02\0\0\xc0\x3f"s;
+  std::string record = "aa\0bb"s;
+  record.append(map_in_sized_block).append("\x02\0\0\xc0\x3f"s);
   int visits = 0;
   ReadFile(FileOfOne(schema, record), [&visits](const Datum& row) {
     ++visits;

@@ -10,6 +10,7 @@
 #include "base/random.h"
 #include "iceberg/damage.h"
 #include "iceberg/schema_json.h"
+#include "iceberg/versions.h"
 
 namespace headwater::iceberg {
 namespace {
@@ -17,7 +18,6 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr int kIcebergFormat = 2;
-constexpr size_t kMaxMetadataLogEntries = 100;
 constexpr int32_t kLastIdOfNoPartitionField = 999;
 constexpr int64_t kNoSnapshot = -1;
 
@@ -257,7 +257,7 @@ Metadata Metadata::With(Snapshot snapshot, const std::string& tag, const std::st
   Json& document = next.document_;
   Json& log = document["metadata-log"];
   log.push_back({{"timestamp-ms", document["last-updated-ms"]}, {"metadata-file", file}});
-  while (log.size() > kMaxMetadataLogEntries) log.erase(0);
+  while (std::ssize(log) > Versions::kKept) log.erase(0);
   document["last-updated-ms"] = next.latest_ms_;
   document["last-sequence-number"] = snapshot.sequence_number;
   document["current-snapshot-id"] = snapshot.id;

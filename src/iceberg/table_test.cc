@@ -281,6 +281,19 @@ TEST_F(IcebergTableTest, FencesAStaleWriter) {
   EXPECT_THAT(LivePaths(), ElementsAre("theirs"));
 }
 
+TEST_F(IcebergTableTest, KeepsOnlyTheVersionsInItsLogAndFencesAWriterFromBeforeThem) {
+  store_->before_create = [this] {
+    Table other = Load();
+    for (int commit = 0; commit < 103; ++commit) other.Commit({});
+    EXPECT_EQ(Document(104)["metadata-log"][0]["metadata-file"], VersionPath(4));
+    EXPECT_TRUE(store_->Get(VersionPath(4)));
+    EXPECT_FALSE(store_->Get(VersionPath(3)));
+  };
+  EXPECT_THROW(table_.Commit({.added = {File("stale")}}), Error);
+  EXPECT_EQ(Hint(), "104");
+  EXPECT_THAT(LivePaths(), ElementsAre());
+}
+
 TEST_F(IcebergTableTest, FencesAWriterWhoseTableWasMadeAfresh) {
   std::filesystem::remove_all(folder_.path());
   Table::Create(store_, location_, schema_, spec_, {});

@@ -50,6 +50,20 @@ void Versions::Publish(const Version* base, const Version& next) const {
   if (base != nullptr && store_->Get(FileOf(base->number)) != base->bytes) {
     throw Conflict(FileOf(base->number) + " was removed or replaced since it was read");
   }
+  // Deleting first leaves no gap after a crash, so versions always go in order.
+  if (next.number > kKept + 1) store_->Delete(FileOf(next.number - kKept - 1));
+  Create(next);
+  if (base == nullptr) return;
+
+  // A writer that stalled just above may have taken a name that was used and freed meanwhile.
+  try {
+    store_->Open(FileOf(base->number));
+  } catch (const Error& error) {
+    throw OutcomeUnknown(FileOf(next.number), error);
+  }
+}
+
+void Versions::Create(const Version& next) const {
   const std::string file = FileOf(next.number);
   std::optional<Error> failure;
   try {

@@ -10,9 +10,12 @@
 namespace headwater::iceberg {
 
 // What stands in for a catalog: a folder's vN.metadata.json files, of which the highest is the
-// table, and version-hint.text, which tells readers where to look. It deletes nothing.
+// table, and version-hint.text, which tells readers where to look.
 class Versions {
  public:
+  // Each version lists every snapshot, so only this many before the newest are kept.
+  static constexpr int64_t kKept = 100;
+
   struct Version {
     int64_t number = 0;
     std::string bytes;
@@ -34,6 +37,7 @@ class Versions {
   void AdvanceHint(int64_t number) const;
 
  private:
+  void Create(const Version& next) const;
   std::string HintFile() const;
   std::optional<int64_t> ReadHint() const;
   std::optional<int64_t> ListNewest() const;

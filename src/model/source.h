@@ -59,6 +59,9 @@ struct TableCheck {
 
   // The table changed in a way that the log does not carry, so its rows may no longer be exact.
   std::optional<Error> failure;
+
+  // It may have, and only the stream can tell. Until it does, no snapshot is known to be exact.
+  bool in_doubt = false;
 };
 
 // The source at one moment.
@@ -77,8 +80,6 @@ struct Observation {
 class Source {
  public:
   virtual ~Source() = default;
-
-  virtual std::vector<TableName> ListTables() = 0;
 
   // Changes nothing. Throws an input or config error, with its remedy, for a table that cannot be
   // followed exactly or whose publication would make the application's writes fail.

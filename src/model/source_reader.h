@@ -19,8 +19,8 @@ class ReadView {
   virtual bool Sees(TransactionId transaction) const = 0;
 };
 
-// A stretch of a table's storage, in the source's own units, such as pages. It is stored with the
-// table, so it holds no value of any row.
+// A stretch of a table's storage, in the source's own units, such as row slots. It is stored with
+// the table, so it holds no value of any row.
 struct CopyRange {
   std::string part;  // Names the storage, and changes when that is rewritten.
   int64_t begin = 0;
@@ -41,9 +41,10 @@ struct Chunk {
   NulledCounts nulled;
 };
 
-struct RangeChunk {
+// The first part of what was asked for: at least one unit of a range, or one key.
+struct PrefixChunk {
   Chunk chunk;
-  int64_t range_end = 0;  // How far the range was read: past its begin, and at most its end.
+  int64_t length = 0;
 };
 
 // Reads rows as they are now, each call in one short transaction. It gives the same values as the
@@ -61,12 +62,13 @@ class SourceReader {
 
   // Reads the range, or a prefix of it if the rows would take much more than `max_bytes`. Returns
   // nothing if the storage was rewritten since the range was planned.
-  virtual std::optional<RangeChunk> ReadRange(TableHandle table, const CopyRange& range,
-                                              int64_t max_bytes) = 0;
+  virtual std::optional<PrefixChunk> ReadRange(TableHandle table, const CopyRange& range,
+                                               int64_t max_bytes) = 0;
 
-  // Takes values of ChangeBatch::source_keys. The chunk has a delete for each of them, then an
-  // upsert for each row that exists.
-  virtual Chunk ReadKeys(TableHandle table, std::span<const std::string> source_keys) = 0;
+  // Takes values of ChangeBatch::source_keys, and reads a prefix of them likewise. The chunk has a
+  // delete for each key that was read, then an upsert for each row that exists.
+  virtual PrefixChunk ReadKeys(TableHandle table, std::span<const std::string> source_keys,
+                               int64_t max_bytes) = 0;
 };
 
 }  // namespace headwater

@@ -9,13 +9,12 @@ constexpr Duration kMaxPause = std::chrono::seconds(10);
 
 }  // namespace
 
-std::optional<Duration> RetryPolicy::AfterFailure(const Error& error) {
-  const bool may_pass = error.kind() == ErrorKind::kTransient ||
-                        error.kind() == ErrorKind::kConflict ||
-                        error.kind() == ErrorKind::kCommitUnknown;
-  if (!may_pass || paused_ >= patience_) return std::nullopt;
-  const Duration pause = std::min(next_pause_, patience_ - paused_);
-  paused_ += pause;
+std::optional<Duration> RetryPolicy::AfterFailure(Time now) {
+  if (!failing_since_) failing_since_ = now;
+  const Duration left =
+      patience_ - std::chrono::ceil<std::chrono::milliseconds>(now - *failing_since_);
+  if (left <= Duration::zero()) return std::nullopt;
+  const Duration pause = std::min(next_pause_, left);
   next_pause_ = std::min(2 * next_pause_, kMaxPause);
   return pause;
 }

@@ -92,7 +92,8 @@ std::vector<Error> Supervise(const SourceSpec& spec, const SyncContext& context,
       const Error error = Error::From(thrown).About(spec.name);
       if (error.kind() == ErrorKind::kCancelled) break;
       RecordSourceError(spec.name, context, error);
-      const std::optional<Duration> pause = retry.AfterFailure(error);
+      const std::optional<Duration> pause =
+          MayPass(error) ? retry.AfterFailure(std::chrono::steady_clock::now()) : std::nullopt;
       if (!pause) {
         report(error);
         break;
@@ -134,6 +135,11 @@ std::vector<Error> RunPipeline(const Config& config, const RunOptions& options,
   std::vector<Error> errors;
   for (auto& supervisor : supervisors)
     std::ranges::move(supervisor.get(), std::back_inserter(errors));
+  if (options.once && stop.stop_requested()) {
+    errors.emplace_back(ErrorKind::kCancelled, "stopped before the tables had caught up",
+                        "Run it again, and it goes on from what is committed.");
+    spdlog::error("{}", errors.back().Describe());
+  }
   return errors;
 }
 

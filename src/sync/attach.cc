@@ -61,11 +61,19 @@ void CheckFits(const iceberg::Table& table, const Layout& layout) {
   } else {
     return;
   }
-  throw Error(ErrorKind::kInput,
-              "the lake's table no longer fits its source's schema and the config: " + cause);
+  throw Error(
+      ErrorKind::kInput,
+      "the lake's table no longer fits its source's schema and the config: " + cause,
+      "If the config was changed by mistake, change it back. " + HowToCopyAfresh(table.location()));
 }
 
 }  // namespace
+
+std::string HowToCopyAfresh(std::string_view location) {
+  return std::format(
+      "To copy the table afresh, stop Headwater, remove the folder {} and run again.",
+      location.substr(location.find("//") + 2));
+}
 
 AttachedTable Attach(const TableSpec& spec, Source& source,
                      const std::shared_ptr<ObjectStore>& store,

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "iceberg/table.h"
 #include "model/shaper.h"
@@ -23,5 +24,8 @@ struct AttachedTable {
 AttachedTable Attach(const TableSpec& spec, Source& source,
                      const std::shared_ptr<ObjectStore>& store,
                      std::optional<iceberg::Table> stored, const std::string& shape);
+
+// The remedy for a table that cannot go on from what it holds.
+std::string HowToCopyAfresh(std::string_view location);
 
 }  // namespace headwater

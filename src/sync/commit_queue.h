@@ -16,6 +16,7 @@ struct WriteJob {
   std::vector<ChangeBatch> batches;
   std::vector<MemoryBudget::Lease> leases;
   std::optional<ShardState> commit;
+  bool in_doubt = false;  // See TableCheck.
 };
 
 // The changes that wait for a table's writer, and the places among them where a commit may fall.

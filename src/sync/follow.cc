@@ -49,7 +49,6 @@ class Session {
     for (const std::future<void>& task : tasks_) task.wait();
   }
 
-  // The record must hold each table's shape before its first commit.
   void Start() {
     Observe();
     tables_.Report(/*running=*/true);
@@ -130,20 +129,24 @@ class Session {
     tables_.ForEach([&](TableHandle, Active& table) { table.follower.Reach(reached, watermark); });
   }
 
-  // Stops the tables that changed in a way that the log does not tell.
-  void Observe() {
+  // Stops the tables that changed in a way that the log does not tell. Says whether any other has a
+  // new shape, which the record must hold before the table commits again.
+  bool Observe() {
+    bool reshaped = false;
     const Observation seen = source_.Observe();
     observed_at_ = Now();
     view_ = seen.view;
     tables_.ForEach([&](TableHandle handle, Active& table) {
       const TableCheck& check = seen.tables.at(handle);
       if (check.failure) throw Error(*check.failure);
-      tables_.SetShape(table, check.shape);
+      reshaped |= tables_.SetShape(table, check.shape);
+      table.follower.set_in_doubt(check.in_doubt);
       table.follower.ForgetSeenBy(*view_);
     });
     watermark_.Observe(seen.flushed, seen.time);
     if (!inside_transaction_) Reach(reached_, {});
     report_wanted_ = true;
+    return reshaped;
   }
 
   bool HasJob(const Active& table) const {
@@ -157,7 +160,7 @@ class Session {
     const bool any = std::ranges::any_of(tables_.active() | std::views::values,
                                          [this](const Active& table) { return HasJob(table); });
     if (!any && Now() < observed_at_ + tick_) return;
-    Observe();
+    if (Observe()) Report(/*running=*/true);
     tables_.ForEach([this](TableHandle handle, Active& table) {
       if (!HasJob(table)) return;
       ++running_jobs_;
@@ -310,6 +313,11 @@ void FollowSource(const SourceSpec& spec, const SyncContext& context,
   session.Run(stop);
 }
 
+bool MayPass(const Error& error) {
+  return error.kind() == ErrorKind::kTransient || error.kind() == ErrorKind::kConflict ||
+         error.kind() == ErrorKind::kCommitUnknown;
+}
+
 void RecordSourceError(const std::string& source, const SyncContext& context, const Error& error) {
   try {
     SourceRecordFile file(context.store, context.warehouse, source);
@@ -320,6 +328,7 @@ void RecordSourceError(const std::string& source, const SyncContext& context, co
     }
     record.process = context.process;
     record.error = error;
+    record.stopped = !MayPass(error);
     file.Save(record);
   } catch (const Error& failure) {
     spdlog::debug("{}: could not record the error: {}", source, failure.what());

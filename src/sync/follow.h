@@ -49,6 +49,9 @@ struct FollowListener {
 void FollowSource(const SourceSpec& spec, const SyncContext& context,
                   const FollowListener& listener, const std::stop_token& stop);
 
+// Whether calling FollowSource again can help, with nothing changed by hand.
+bool MayPass(const Error& error);
+
 // Leaves the error where `status` shows it, unless another process is following the source. It is
 // called when things are going wrong, so it does not throw.
 void RecordSourceError(const std::string& source, const SyncContext& context, const Error& error);

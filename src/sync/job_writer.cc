@@ -31,7 +31,7 @@ WriteResult JobWriter::Run(WriteJob job) {
       state.copy.StartOver();
       result.voided_copy = voided_copy_;
     }
-    const bool live = state.copy.done() && writer_->awaited().empty();
+    const bool live = state.copy.done() && writer_->awaited().empty() && !job.in_doubt;
     writer_->Commit(ToSummary(state, live));
     result.committed = {writer_->table().current()->id, std::move(state), live};
   }

@@ -95,6 +95,12 @@ void RecentChanges::ForgetSeenBy(const ReadView& view) {
   });
 }
 
+size_t RecentChanges::transaction_count() const {
+  size_t count = 0;
+  for (const Entry& entry : entries_) count += entry.transactions.size();
+  return count;
+}
+
 std::optional<ChangeBatch> RecentChanges::Reconcile(const Chunk& chunk) const {
   std::vector<ChangeBatch> unseen;
   for (const Entry& entry : entries_) {

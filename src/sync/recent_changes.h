@@ -26,6 +26,8 @@ class RecentChanges {
   // No read, running or to come, sees less than `view`.
   void ForgetSeenBy(const ReadView& view);
 
+  size_t transaction_count() const;
+
   // The chunk's rows as they stand after all that was added. A row that an unseen change replaced
   // or deleted is left out, since the table has the newer one, and a row that was only patched is
   // patched. Returns nothing if it takes rows that were not kept: then read the chunk again.

@@ -57,7 +57,8 @@ SourceRecord Parse(const std::string& text, const std::string& location) {
                   "Upgrade Headwater.");
     }
     SourceRecord record{.process = stored.at("process"),
-                        .error = ErrorFromJson(stored.at("error"))};
+                        .error = ErrorFromJson(stored.at("error")),
+                        .stopped = stored.at("stopped")};
     for (const auto& [name, table] : stored.at("tables").items()) {
       record.tables[name] = TableFromJson(table);
     }
@@ -124,6 +125,7 @@ void SourceRecordFile::Save(const SourceRecord& record) {
   json stored = {{"version", kVersion},
                  {"process", record.process},
                  {"error", ToJson(record.error)},
+                 {"stopped", record.stopped},
                  {"tables", json::object()}};
   for (const auto& [name, table] : record.tables) stored["tables"][name] = ToJson(table);
   const std::string text = stored.dump(-1, ' ', false, json::error_handler_t::replace);

@@ -40,6 +40,7 @@ struct SourceRecord {
   std::string process;  // Tells one writer of the record from another.
   std::map<std::string, TableRecord> tables;
   std::optional<Error> error;  // What keeps the whole source from being followed.
+  bool stopped = false;        // `error` will not pass by itself.
 
   // The table's entry, if it is about this very table and not one that had its name before.
   const TableRecord* Find(const std::string& name, const iceberg::Table& table) const;

@@ -52,13 +52,12 @@ TableStatus ReadTableStatus(const std::shared_ptr<ObjectStore>& store, const std
       status.rows = CountRows(*stored->current());
       Describe(*state, entry, status);
     }
-    error = record.error;
-    if (entry != nullptr && entry->error) {
-      status.state = "stopped";
-      error = entry->error;
-    }
+    status.error_is_its_own = entry != nullptr && entry->error;
+    error = status.error_is_its_own ? entry->error : record.error;
+    if (status.error_is_its_own || record.stopped) status.state = "stopped";
   } catch (const Error& unreadable) {
     status.state = "stopped";
+    status.error_is_its_own = true;
     error = unreadable;
   }
   if (error) {

@@ -23,6 +23,7 @@ struct TableStatus {
   NulledCounts nulled;
   std::string error;  // Why it stopped, or what its source is retrying after.
   std::string remedy;
+  bool error_is_its_own = false;  // And not its source's.
 };
 
 // `table` is its name in the config, and `location` where it lives. It contacts no source.

@@ -6,6 +6,12 @@
 #include <utility>
 
 namespace headwater {
+namespace {
+
+// A read can wait for hours behind a lock. Reading again is cheaper than remembering all since.
+constexpr size_t kMaxTransactionsKept = 100'000;
+
+}  // namespace
 
 TableFollower::TableFollower(Setup setup, SyncMemory& memory)
     : name_(std::move(setup.name)),
@@ -78,6 +84,10 @@ void TableFollower::FinishRead(Read read) {
 
 void TableFollower::ForgetSeenBy(const ReadView& latest) {
   recent_.ForgetSeenBy(reads_.floor() != nullptr ? *reads_.floor() : latest);
+  if (reads_.floor() != nullptr && recent_.transaction_count() > kMaxTransactionsKept) {
+    reads_.VoidAll();
+    recent_.ForgetSeenBy(latest);
+  }
 }
 
 void TableFollower::ApplyReadyReads() {
@@ -126,6 +136,7 @@ WriteJob TableFollower::StartJob() {
   writing_ = true;
   if (!std::exchange(opened_, true)) return {};
   WriteJob job = queue_.Take(memory_.job_bytes);
+  job.in_doubt = in_doubt_;
   if (!queue_.has_whole()) due_at_.reset();
   return job;
 }

@@ -60,6 +60,9 @@ class TableFollower {
   WriteJob StartJob();
   void FinishJob(WriteResult result);
 
+  // See TableCheck. What is committed meanwhile is not `live`.
+  void set_in_doubt(bool in_doubt) { in_doubt_ = in_doubt; }
+
   // When a job will be due if nothing else happens.
   std::optional<Timestamp> due_at() const { return writing_ ? std::nullopt : due_at_; }
   bool writing() const { return writing_; }
@@ -98,6 +101,7 @@ class TableFollower {
   std::optional<Timestamp> due_at_;
   bool opened_ = false;
   bool writing_ = false;
+  bool in_doubt_ = false;
   int64_t copied_rows_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "sync/table_reads.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace headwater {
@@ -13,12 +14,16 @@ constexpr Duration kRetryPause = std::chrono::milliseconds(100);
 
 void Read::Run(SourceReader& reader, TableHandle table, int64_t max_bytes) {
   if (kind == Kind::kPlan) {
+    // A first plan has waited in ReaderPool.
+    if (plan_number > 0) reader.AwaitRunningTransactions();
     plan = reader.PlanCopy(table);
   } else if (kind == Kind::kKeys) {
-    chunk = reader.ReadKeys(table, keys);
+    PrefixChunk read = reader.ReadKeys(table, keys, max_bytes);
+    chunk = std::move(read.chunk);
+    keys.resize(read.length);
   } else if (auto found = reader.ReadRange(table, range, max_bytes)) {
     chunk = std::move(found->chunk);
-    range.end = found->range_end;
+    range.end = range.begin + found->length;
   }
 }
 
@@ -55,7 +60,7 @@ std::optional<Read> TableReads::Start(const CopyPlan& plan, int64_t chunk_bytes,
   if (read) {
     read->id = next_id_++;
     read->plan_number = plan.number;
-    reads_.push_back({*read, std::move(floor)});
+    reads_.push_back({*read, read->kind == Read::Kind::kPlan ? nullptr : std::move(floor)});
   }
   return read;
 }
@@ -65,11 +70,18 @@ void TableReads::Finish(Read read) {
     bytes_per_key_ = read.chunk->rows.bytes() / std::ssize(read.keys) + 1;
   }
   const auto held = std::ranges::find(reads_, read.id, [](const auto& h) { return h.read.id; });
+  std::ranges::move(held->read.keys | std::views::drop(read.keys.size()),
+                    std::back_inserter(keys_));
   held->read = std::move(read);
   held->finished = true;
 }
 
 std::optional<Read> TableReads::TakeReady(LogPosition reached) {
+  reads_.remove_if([this](Outstanding& held) {
+    const bool is_void = held.finished && held.read.chunk && !held.floor;
+    if (is_void) Retry(std::move(held.read));
+    return is_void;
+  });
   const auto ready = std::ranges::find_if(reads_, [&](const Outstanding& held) {
     return held.finished && (!held.read.chunk || held.read.chunk->end <= reached);
   });
@@ -77,6 +89,15 @@ std::optional<Read> TableReads::TakeReady(LogPosition reached) {
   Read read = std::move(ready->read);
   reads_.erase(ready);
   return read;
+}
+
+const ReadView* TableReads::floor() const {
+  const auto oldest = std::ranges::find_if(reads_, [](const auto& held) { return !!held.floor; });
+  return oldest == reads_.end() ? nullptr : oldest->floor.get();
+}
+
+void TableReads::VoidAll() {
+  for (Outstanding& held : reads_) held.floor.reset();
 }
 
 void TableReads::Retry(Read read) {

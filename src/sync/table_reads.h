@@ -21,7 +21,7 @@ struct Read {
   int64_t id = 0;
   int64_t plan_number = 0;
   CopyRange range;                // Of kRange. Run cuts it to what was read.
-  std::vector<std::string> keys;  // Of kKeys.
+  std::vector<std::string> keys;  // Of kKeys, likewise.
 
   std::vector<CopyRange> plan;  // From kPlan.
   std::optional<Chunk> chunk;   // From the others. Nothing if the range's storage was rewritten.
@@ -48,15 +48,18 @@ class TableReads {
   // The read could not be used. Its range or keys will be read again, after a pause.
   void Retry(Read read);
 
-  // What the oldest read that is not yet applied sees at least. Null if there is none.
-  const ReadView* floor() const { return reads_.empty() ? nullptr : reads_.front().floor.get(); }
+  // What the oldest read whose rows are yet to be applied sees at least. Null if there is none.
+  const ReadView* floor() const;
+
+  // The rows of the reads so far will be thrown away and read again.
+  void VoidAll();
 
   size_t outstanding() const { return reads_.size(); }
 
  private:
   struct Outstanding {
     Read read;
-    std::shared_ptr<const ReadView> floor;
+    std::shared_ptr<const ReadView> floor;  // Null if it gives no rows, or they are void.
     bool finished = false;
   };
 

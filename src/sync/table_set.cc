@@ -1,5 +1,7 @@
 #include "sync/table_set.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <format>
 #include <ranges>
@@ -12,12 +14,7 @@ namespace {
 
 Error WithRemedy(const Error& error, const TableSpec& spec) {
   if (!error.remedy().empty() || error.kind() != ErrorKind::kInput) return error;
-  const std::string_view folder =
-      std::string_view(spec.location).substr(spec.location.find("//") + 2);
-  return {
-      error.kind(), error.what(),
-      std::format("To copy the table afresh, stop Headwater, remove the folder {} and run again.",
-                  folder)};
+  return {error.kind(), error.what(), HowToCopyAfresh(spec.location)};
 }
 
 }  // namespace
@@ -33,8 +30,15 @@ TableSet::TableSet(const SourceSpec& spec, const SyncContext& context,
   // This fails while another process is streaming, before anything is read that it could change.
   log_ = source.OpenLog(/*create=*/false);
   record_ = file_.Load();
+  if (log_.start && record_.tables.empty()) {
+    spdlog::warn(
+        "{}: {} exists, and this warehouse has not read it before. If another warehouse follows "
+        "it, that one will stop with a gap: give each its own slot.",
+        spec.name, log_.name);
+  }
   record_.process = context.process;
   record_.error.reset();
+  record_.stopped = false;
   for (TableRecord& entry : record_.tables | std::views::values) entry.reported_at = {};
 
   std::list<Candidate> candidates;
@@ -70,7 +74,15 @@ std::optional<TableSet::Candidate> TableSet::Prepare(const TableSpec& spec, Sour
   if (committed && committed->shard.log_identity != log_.identity) {
     throw Error(ErrorKind::kInput,
                 "a gap in the log: the source's url leads to another database than the one that "
-                "this table was copied from");
+                "this table was copied from",
+                "If the url is wrong, correct it. " + HowToCopyAfresh(spec.location));
+  }
+  if (committed && entry.shape.empty()) {
+    throw Error(ErrorKind::kInput,
+                "the warehouse's _headwater folder has no record of this table under this source, "
+                "so changes to its definition cannot be ruled out",
+                "If the source was renamed, or that folder removed, undo that. " +
+                    HowToCopyAfresh(spec.location));
   }
 
   AttachedTable attached = Attach(spec, source, context_.store, std::move(stored), entry.shape);
@@ -170,10 +182,10 @@ void TableSet::Hold(std::optional<LogPosition> position) {
   held_ = std::min(held_, position.value_or(LogPosition{}));
 }
 
-void TableSet::SetShape(const Active& table, const std::string& shape) {
-  std::string& recorded = record_.tables[table.spec.name].shape;
-  record_changed_ |= recorded != shape;
-  recorded = shape;
+bool TableSet::SetShape(const Active& table, const std::string& shape) {
+  const bool changed = std::exchange(record_.tables[table.spec.name].shape, shape) != shape;
+  record_changed_ |= changed;
+  return changed;
 }
 
 bool TableSet::Note(const Active& table) {

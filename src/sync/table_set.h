@@ -44,7 +44,8 @@ class TableSet {
   void With(TableHandle handle, const std::function<void(Active&)>& step, bool is_gap = false);
   void ForEach(const std::function<void(TableHandle, Active&)>& step, bool is_gap = false);
 
-  void SetShape(const Active& table, const std::string& shape);
+  // Says whether the record held another.
+  bool SetShape(const Active& table, const std::string& shape);
 
   // Saves the record if it has anything new to say, and returns what may then be acknowledged.
   // `running` is false for the last report.

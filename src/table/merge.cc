@@ -57,8 +57,12 @@ void Merge::YieldRows(const Schema& schema, RowFetcher& fetcher, const Sink& sin
   for (std::span rest(patches_); !rest.empty();) {
     std::vector<uint32_t> keys(std::min(slice_rows, rest.size()));
     std::ranges::transform(rest.first(keys.size()), keys.begin(), &Patch::key);
-    rest = rest.subspan(keys.size());
     auto rows = Complete(keys, schema, fetcher);
+    if (!rows) {
+      slice_rows = std::max<size_t>(1, keys.size() / 8);
+      continue;
+    }
+    rest = rest.subspan(keys.size());
     const size_t fitting = keys.size() * kSliceBytes / (BytesOf(*rows) + 1);
     slice_rows = std::clamp<size_t>(fitting, 1, std::min(4 * slice_rows, kMaxSliceRows));
     sink(std::move(rows), keys);
@@ -90,6 +94,7 @@ std::shared_ptr<arrow::RecordBatch> Merge::Complete(std::span<const uint32_t> ke
   for (const uint32_t key : keys) rows.push_back(fold_.last[key]);
   arrow::ArrayVector columns = Take(changes_.rows, rows)->columns();
 
+  int64_t room = keys.size() == 1 ? INT64_MAX : 4 * kSliceBytes;
   for (const auto& [column, origins] : fold_.origins) {
     std::vector<uint32_t> in_batch;
     std::vector<RowLocation> in_files;
@@ -101,7 +106,10 @@ std::shared_ptr<arrow::RecordBatch> Merge::Complete(std::span<const uint32_t> ke
       }
     }
     const auto sent = Take(changes_.rows->column(column), in_batch);
-    const auto fetched = fetcher.Fetch({&schema.fields[column], 1}, in_files)->column(0);
+    const auto stored = fetcher.Fetch({&schema.fields[column], 1}, in_files, room);
+    if (!stored) return nullptr;
+    room -= BytesOf(*stored);
+    const auto fetched = stored->column(0);
     if (in_batch.empty() || in_files.empty()) {
       columns[column] = in_batch.empty() ? fetched : sent;
       continue;

@@ -43,6 +43,8 @@ class Merge {
 
   void Classify(uint32_t key, const AwaitedKeys& awaited);
   void YieldWholeRows(const Sink& sink) const;
+
+  // Null if several keys take far more than a slice.
   std::shared_ptr<arrow::RecordBatch> Complete(std::span<const uint32_t> keys, const Schema& schema,
                                                RowFetcher& fetcher) const;
 

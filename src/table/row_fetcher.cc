@@ -26,7 +26,8 @@ const iceberg::ParquetReader& RowFetcher::Open(FileNumber file) {
 }
 
 std::shared_ptr<arrow::RecordBatch> RowFetcher::Fetch(std::span<const Field> fields,
-                                                      std::span<const RowLocation> locations) {
+                                                      std::span<const RowLocation> locations,
+                                                      int64_t max_bytes) {
   if (locations.empty()) {
     return Ok(arrow::RecordBatch::MakeEmpty(ToArrow(Schema{{fields.begin(), fields.end()}})));
   }
@@ -42,6 +43,8 @@ std::shared_ptr<arrow::RecordBatch> RowFetcher::Fetch(std::span<const Field> fie
     std::vector<uint32_t> rows;
     for (const uint32_t i : group) rows.push_back(locations[i].row);
     parts.push_back(Open(locations[group.front()].file).Fetch(fields, rows));
+    max_bytes -= BytesOf(*parts.back());
+    if (max_bytes < 0) return nullptr;
   }
   if (std::ranges::is_sorted(order)) return Concatenate(parts);
 

@@ -2,6 +2,7 @@
 
 #include <arrow/type_fwd.h>
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <span>
@@ -18,9 +19,10 @@ class RowFetcher {
   RowFetcher(std::shared_ptr<ObjectStore> store, const FileSet& files)
       : store_(std::move(store)), files_(files) {}
 
-  // A row for each location, in the order given.
+  // A row for each location, in the order given. Null once the files read give over `max_bytes`.
   std::shared_ptr<arrow::RecordBatch> Fetch(std::span<const Field> fields,
-                                            std::span<const RowLocation> locations);
+                                            std::span<const RowLocation> locations,
+                                            int64_t max_bytes = INT64_MAX);
 
  private:
   const iceberg::ParquetReader& Open(FileNumber file);

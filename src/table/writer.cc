@@ -52,7 +52,8 @@ TableWriter::TableWriter(iceberg::Table table, const WriterOptions& options, Thr
   index_.RemoveUnusedRuns();
   const iceberg::Snapshot* own = LatestOwnSnapshot(table_);
   if (own != nullptr && own->summary.contains(kAwaitedKey)) {
-    awaited_ = LoadAwaitedKeys(*table_.store(), own->summary.at(kAwaitedKey));
+    awaited_file_ = own->summary.at(kAwaitedKey);
+    awaited_ = LoadAwaitedKeys(*table_.store(), awaited_file_);
   }
 }
 
@@ -118,9 +119,11 @@ void TableWriter::AbandonAwaited() {
 
 void TableWriter::Commit(iceberg::Properties summary) {
   WriteStagedDeletes(table_, files_, file_options_.compression, staged_.added);
+  std::string awaited_file;
   if (!awaited_.empty()) {
-    summary[kAwaitedKey] = std::format("{}/metadata/{}.awaited", table_.location(), RandomUuid());
-    SaveAwaitedKeys(*table_.store(), summary[kAwaitedKey], awaited_);
+    awaited_file = std::format("{}/metadata/{}.awaited", table_.location(), RandomUuid());
+    SaveAwaitedKeys(*table_.store(), awaited_file, awaited_);
+    summary[kAwaitedKey] = awaited_file;
   }
   summary[kVersionKey] = kVersion;
 
@@ -135,6 +138,10 @@ void TableWriter::Commit(iceberg::Properties summary) {
     throw;
   }
   files_.MarkCommitted(table_, update.added);
+
+  // It may hold the keys of rows that turned out not to belong in the table.
+  std::swap(awaited_file, awaited_file_);
+  if (!awaited_file.empty()) table_.store()->Delete(awaited_file);
 }
 
 }  // namespace headwater

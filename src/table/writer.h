@@ -66,6 +66,7 @@ class TableWriter {
   Index index_;
   RowFetcher fetcher_;
   AwaitedKeys awaited_;
+  std::string awaited_file_;  // As last committed. Empty if there is none.
   iceberg::SnapshotUpdate staged_;
 };
 

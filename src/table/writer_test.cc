@@ -84,6 +84,24 @@ TEST_F(WriterTest, APatchWithNoBaseIsAwaitedAcrossARestart) {
   EXPECT_TRUE(Scan().empty());
   Commit({{Op::kUpsert, 7, 1, "read again"}});
   EXPECT_TRUE(writer->awaited().empty());
+  for (const std::string& name : store->List(location + "/metadata")) {
+    EXPECT_FALSE(name.ends_with(".awaited"));
+  }
+}
+
+TEST_F(WriterTest, PatchesOfHugeValuesMayFollowThoseOfSmallOnes) {
+  Create();
+  Rows expected;
+  std::vector<Change> rows;
+  std::vector<Change> patches;
+  for (int64_t id = 0; id < 120; ++id) {
+    rows.push_back({Op::kUpsert, id, 0, std::string(id < 100 ? 1 : 2 * kMiB, 'x')});
+    patches.push_back({Op::kUpsert, id, 1});
+    (expected[id] = rows.back()).v = 1;
+  }
+  Commit(rows);
+  Commit(patches);
+  EXPECT_TRUE(Scan() == expected);
 }
 
 TEST_F(WriterTest, AStaleRowIsNoBaseAndGoesWhenAbandoned) {

@@ -69,9 +69,8 @@ class Postgres:
         self,
         folder: Path | None = None,
         settings: Mapping[str, object] | None = None,
-        version: int = VERSION,
+        version: int | str = VERSION,
     ) -> None:
-        self.version = version
         self.bin = provide("postgres", str(version)) / "bin"
         self.settings = {**DEFAULT_SETTINGS, **(settings or {})}
         self.port = free_port()

@@ -51,9 +51,12 @@ class Process:
     def log(self):
         return self._stderr.read_text(errors="replace")
 
-    def peak_memory(self):
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s+(\d+) kB", status)[1]) * 1024
+    def assert_peak_memory_under(self, limit):
+        """A sanitizer's own memory would count, so this holds only the plain build to the limit."""
+        process = Path(f"/proc/{self._process.pid}")
+        peak = int(re.search(r"VmHWM:\s+(\d+) kB", (process / "status").read_text())[1]) * 1024
+        print(f"peak memory: {peak >> 20} MiB")
+        assert peak < limit or "libasan" in (process / "maps").read_text()
 
     def send(self, number):
         self._process.send_signal(number)

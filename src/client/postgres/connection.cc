@@ -198,6 +198,7 @@ void Connection::Configure() {
 }
 
 int Connection::major_version() const { return PQserverVersion(connection_.get()) / 10000; }
+int Connection::minor_version() const { return PQserverVersion(connection_.get()) % 10000; }
 int Connection::backend_pid() const { return PQbackendPID(connection_.get()); }
 std::string Connection::user() const { return std::string(OrEmpty(PQuser(connection_.get()))); }
 std::string Connection::database() const { return std::string(OrEmpty(PQdb(connection_.get()))); }
@@ -207,13 +208,22 @@ Result Connection::Execute(const std::string& sql) {
   return LastResult();
 }
 
-Result Connection::Query(const std::string& sql, const std::vector<Parameter>& parameters,
-                         Format format) {
+Result Connection::Query(const std::string& sql, const std::vector<Parameter>& parameters) {
+  SendBound(sql, parameters, Format::kText);
+  return LastResult();
+}
+
+void Connection::SendForRows(const std::string& sql, const std::vector<Parameter>& parameters) {
+  SendBound(sql, parameters, Format::kBinary);
+  Assert(PQsetSingleRowMode(connection_.get()) == 1, "the statement has given no result yet");
+}
+
+void Connection::SendBound(const std::string& sql, const std::vector<Parameter>& parameters,
+                           Format format) {
   const BoundParameters bound(parameters);
   Flush(PQsendQueryParams(connection_.get(), sql.c_str(), static_cast<int>(parameters.size()),
                           bound.types.data(), bound.values.data(), bound.lengths.data(),
                           bound.formats.data(), format == Format::kBinary ? 1 : 0));
-  return LastResult();
 }
 
 void Connection::Prepare(const std::string& name, const std::string& sql) {

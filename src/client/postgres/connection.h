@@ -68,6 +68,7 @@ class Connection {
   ~Connection();
 
   int major_version() const;
+  int minor_version() const;
   int backend_pid() const;
   std::string user() const;
   std::string database() const;
@@ -76,8 +77,10 @@ class Connection {
   Result Execute(const std::string& sql);
 
   // Runs one statement.
-  Result Query(const std::string& sql, const std::vector<Parameter>& parameters,
-               Format format = Format::kText);
+  Result Query(const std::string& sql, const std::vector<Parameter>& parameters);
+
+  // Starts one statement, whose rows NextResult then gives one at a time and in binary.
+  void SendForRows(const std::string& sql, const std::vector<Parameter>& parameters);
 
   void Prepare(const std::string& name, const std::string& sql);
   Result QueryPrepared(const std::string& name, const std::vector<Parameter>& parameters);
@@ -117,6 +120,7 @@ class Connection {
 
   void Establish();
   void Configure();
+  void SendBound(const std::string& sql, const std::vector<Parameter>& parameters, Format format);
   void Flush(int accepted);
   bool Await(short events, Duration limit);
   void CancelStatement() noexcept;

@@ -117,6 +117,7 @@ constexpr std::string_view kTableSql = R"((
   select json_strip_nulls(json_build_object(
     'schema', (select nspname from pg_namespace where oid = t.relnamespace),
     'name', t.relname, 'is_partition', t.relispartition,
+    'has_heirs', t.relkind = 'r' and exists (select from pg_inherits where inhparent = t.oid),
     'columns', ({}), 'indexes', ({}), 'relations', ({}), 'publication', ({})))
   from pg_class t where t.oid = wanted.oid))";
 
@@ -141,8 +142,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CatalogMembership, version, of_a
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CatalogPublication, version, all_tables,
                                                 all_operations, via_root, stored_columns,
                                                 memberships)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CatalogTable, schema, name, is_partition, columns,
-                                                indexes, relations, publication)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CatalogTable, schema, name, is_partition, has_heirs,
+                                                columns, indexes, relations, publication)
 
 const CatalogMembership* CatalogPublication::own_entry() const {
   const auto found = std::ranges::find_if(

@@ -86,6 +86,7 @@ struct CatalogTable {
   std::string schema;
   std::string name;
   bool is_partition = false;
+  bool has_heirs = false;  // Other tables inherit from it, and are not its partitions.
   std::vector<CatalogColumn> columns;
   std::vector<CatalogIndex> indexes;       // The primary key, then the identity, then the rest.
   std::vector<CatalogRelation> relations;  // The table itself comes first.

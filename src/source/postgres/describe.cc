@@ -68,6 +68,12 @@ std::vector<std::string> Notices(const CatalogTable& table, const TableRequest& 
                                     QuoteIdentifier(column.name), name));
     }
   }
+  if (table.has_heirs) {
+    notices.push_back(std::format(
+        "other tables inherit from {}, and their rows are left out unless each is followed by its "
+        "own name",
+        name));
+  }
   if (table.self().is_partitioned() && std::ranges::none_of(table.indexes, [](const auto& index) {
         return index.primary && index.immediate;
       })) {

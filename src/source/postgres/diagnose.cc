@@ -135,6 +135,15 @@ class Diagnosis {
 
   Finding CheckPublicationRight() {
     CheckMayHavePublication(connection_, options_);
+    if (const auto fix = MissingPublicationFix(connection_); fix && !options_.owns_publication) {
+      return {.level = Level::kWarning,
+              .message =
+                  "this server can lose the changes of a table that is added to a "
+                  "publication while it is being written to",
+              .remedy = std::format("Upgrade it to {} or later. Until then, run `lock table ... in "
+                                    "share mode` in the transaction that adds a table.",
+                                    *fix)};
+    }
     return Fine(std::format(
         "publication {} {}", QuoteIdentifier(options_.publication),
         PublicationExists(connection_, options_.publication) ? "exists" : "will be created"));

@@ -46,8 +46,6 @@ class PostgresSource : public Source {
                         std::format(kObserveSql, CatalogTableSql(connection_.major_version())));
   }
 
-  std::vector<TableName> ListTables() override { return ListCatalogTables(connection_); }
-
   TableDescription Describe(const TableRequest& request) override {
     return DescribeToCopy(request).description;
   }

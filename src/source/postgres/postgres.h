@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -28,6 +29,14 @@ std::unique_ptr<Source> Connect(const SourceOptions& options, const std::stop_to
 // Checks the connection, settings, rights, slot, publication and each table. It changes nothing,
 // and reports every problem instead of throwing.
 std::vector<Finding> Diagnose(const SourceOptions& options, std::span<const TableRequest> tables);
+
+struct SurveyedTable {
+  TableName name;
+  std::optional<Error> refusal;  // Set if its storage or key is unfit to be followed.
+};
+
+// The users' tables. It needs no right and no setting, so it works before the server is set up.
+std::vector<SurveyedTable> Survey(const std::string& url);
 
 // Drops the slot and publication that are ours, and says what it did or left, a sentence each.
 // Throws if the slot is in use.

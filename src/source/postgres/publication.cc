@@ -1,7 +1,12 @@
 #include "source/postgres/publication.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
+#include <chrono>
 #include <format>
+#include <map>
+#include <utility>
 
 namespace headwater::postgres {
 namespace {
@@ -14,7 +19,49 @@ std::string AddTableSql(const std::string& publication, const CatalogTable& tabl
                      table.self().name);
 }
 
+// Gives up soon, since the application's writes queue behind a lock that is waited for.
+bool TryToHoldOffWriters(Connection& connection, const CatalogTable& table) {
+  try {
+    connection.Execute(std::format(
+        "savepoint unlocked; set local lock_timeout = '100ms'; lock table {}{} in share mode",
+        table.self().is_partitioned() ? "" : "only ", table.self().name));
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kTransient) throw;
+  }
+  connection.Execute("rollback to savepoint unlocked; release savepoint unlocked");
+  return false;
+}
+
+void PublishBetweenWrites(Connection& connection, const SourceOptions& options,
+                          const CatalogTable& table) {
+  try {
+    connection.Execute("begin; " + AddTableSql(options.publication, table));
+    for (bool logged = false; !TryToHoldOffWriters(connection, table);) {
+      if (!std::exchange(logged, true)) {
+        spdlog::info("publishing {} is waiting for its writers to commit", table.self().name);
+      }
+      connection.Sleep(std::chrono::seconds(1));
+    }
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kInput || error.kind() == ErrorKind::kConfig) {
+      connection.Execute("rollback");
+    }
+    throw;
+  }
+  connection.Execute("commit");
+}
+
 }  // namespace
+
+std::optional<std::string> MissingPublicationFix(const Connection& connection) {
+  static const std::map<int, int> kFixedInMinor = {{14, 18}, {15, 13}, {16, 9}, {17, 5}};
+  const auto fixed = kFixedInMinor.find(connection.major_version());
+  if (fixed == kFixedInMinor.end() || connection.minor_version() >= fixed->second) {
+    return std::nullopt;
+  }
+  return std::format("{}.{}", fixed->first, fixed->second);
+}
 
 bool PublicationExists(Connection& connection, const std::string& publication) {
   return connection.Query("select from pg_publication where pubname = $1::name", {{publication}})
@@ -87,7 +134,11 @@ void EnsurePublication(Connection& connection, const SourceOptions& options) {
 
 void Publish(Connection& connection, const SourceOptions& options, const CatalogTable& table) {
   EnsurePublication(connection, options);
-  connection.Execute(AddTableSql(options.publication, table));
+  if (MissingPublicationFix(connection)) {
+    PublishBetweenWrites(connection, options, table);
+  } else {
+    connection.Execute(AddTableSql(options.publication, table));
+  }
 }
 
 std::string ReadRowFilter(Connection& connection, const std::string& publication,

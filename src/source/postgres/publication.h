@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "client/postgres/connection.h"
@@ -7,6 +8,10 @@
 #include "source/postgres/postgres.h"
 
 namespace headwater::postgres {
+
+// Older servers may never stream a table's changes if it is published in the middle of a
+// transaction that writes to it. This gives the release that mends that, if the server predates it.
+std::optional<std::string> MissingPublicationFix(const Connection& connection);
 
 bool PublicationExists(Connection& connection, const std::string& publication);
 

@@ -17,14 +17,15 @@ namespace headwater::postgres {
 namespace {
 
 // A statement takes at most 65,535 parameters, and a key has at most 32 columns.
-constexpr size_t kKeysPerQuery = 1000;
+constexpr int64_t kKeysPerQuery = 1000;
 
 // A read is given up at this many times the bytes that were asked for.
 constexpr int64_t kOverrunFactor = 4;
 
+// It ends with the most rows that a page can hold: each takes a pointer and a header.
 constexpr const char* kSessionSql =
     "set max_parallel_workers_per_gather = 0; set synchronize_seqscans = off;"
-    "set enable_seqscan = off";
+    "set enable_seqscan = off; select current_setting('block_size')::int / 28";
 
 // With a row filter, an index could look cheaper than the range of pages.
 constexpr std::string_view kScanPagesSql =
@@ -83,17 +84,14 @@ std::string SelectKeysSql(const SourceTable& table, size_t count) {
       SelectList(table), WholeTable(table), values, match, AndRowFilter(table));
 }
 
-void AppendResult(const Result& result, const SourceTable& table, BatchBuilder& rows) {
-  const std::vector<Cell::Kind> kinds = SelectedKinds(table);
-  std::vector<Cell> cells(kinds.size());
-  for (int row = 0; row < result.rows(); ++row) {
-    for (int at = 0; at < std::ssize(cells); ++at) {
-      cells[at] = result.IsNull(row, at) ? Cell{} : Cell{kinds[at], result.View(row, at)};
-    }
-    rows.Append(Op::kUpsert, cells);
-  }
+// One row is read whatever its size.
+int64_t OverrunLimit(int64_t length, int64_t max_bytes) {
+  return length == 1 ? INT64_MAX : kOverrunFactor * max_bytes;
 }
 
+int64_t AfterOverrun(int64_t length) { return std::max<int64_t>(1, length / (2 * kOverrunFactor)); }
+
+// A range counts row slots through the pages, since one page can point to gigabytes of values.
 class Reader : public SourceReader {
  public:
   Reader(std::string url, std::vector<std::shared_ptr<const SourceTable>> tables,
@@ -108,26 +106,31 @@ class Reader : public SourceReader {
     return Connected([&] { return Plan(*Find(table)); });
   }
 
-  std::optional<RangeChunk> ReadRange(TableHandle table, const CopyRange& range,
-                                      int64_t max_bytes) override {
-    int64_t pages = PagesToTry(range, max_bytes);
-    while (true) {
-      const int64_t limit = pages == 1 ? INT64_MAX : kOverrunFactor * max_bytes;
-      PagesRead read = Connected([&] { return ReadPages(Find(table), range, pages, limit); });
+  std::optional<PrefixChunk> ReadRange(TableHandle table, const CopyRange& range,
+                                       int64_t max_bytes) override {
+    for (int64_t slots = SlotsToTry(range, max_bytes);; slots = AfterOverrun(slots)) {
+      const int64_t limit = OverrunLimit(slots, max_bytes);
+      SlotsRead read = Connected([&] { return ReadSlots(Find(table), range, slots, limit); });
       if (read.bytes <= limit && !read.chunk) return std::nullopt;
-      measured_ = {.part = range.part, .bytes_per_unit = read.bytes / pages};
-      if (read.chunk) return RangeChunk{*std::move(read.chunk), range.begin + pages};
-      pages = std::max<int64_t>(1, pages / (2 * kOverrunFactor));
+      measured_ = {.part = range.part, .bytes_per_unit = read.bytes / slots};
+      if (read.chunk) return PrefixChunk{*std::move(read.chunk), slots};
     }
   }
 
-  Chunk ReadKeys(TableHandle table, std::span<const std::string> source_keys) override {
-    return Connected([&] { return ReadByKey(Find(table), source_keys); });
+  PrefixChunk ReadKeys(TableHandle table, std::span<const std::string> source_keys,
+                       int64_t max_bytes) override {
+    for (int64_t count = std::min(std::ssize(source_keys), kKeysPerQuery);;
+         count = AfterOverrun(count)) {
+      std::optional<Chunk> chunk = Connected([&] {
+        return ReadByKey(Find(table), source_keys.first(count), OverrunLimit(count, max_bytes));
+      });
+      if (chunk) return {*std::move(chunk), count};
+    }
   }
 
  private:
   // Has no chunk if the storage was rewritten, or if `bytes` passed the limit.
-  struct PagesRead {
+  struct SlotsRead {
     std::optional<Chunk> chunk;
     int64_t bytes = 0;
   };
@@ -140,7 +143,9 @@ class Reader : public SourceReader {
   template <typename Work>
   std::invoke_result_t<Work> Connected(const Work& work) {
     try {
-      if (!connection_) connection_.emplace(url_, stop_).Execute(kSessionSql);
+      if (!connection_) {
+        slots_per_page_ = connection_.emplace(url_, stop_).Execute(kSessionSql).Int(0, 0);
+      }
       return work();
     } catch (...) {
       connection_.reset();
@@ -149,11 +154,15 @@ class Reader : public SourceReader {
   }
 
   // Compressed values can make rows far larger than their storage, which the last read has shown.
-  int64_t PagesToTry(const CopyRange& range, int64_t max_bytes) const {
+  int64_t SlotsToTry(const CopyRange& range, int64_t max_bytes) const {
     const int64_t measured = measured_.part == range.part ? measured_.bytes_per_unit : 0;
     const int64_t fitting = max_bytes / std::max({range.bytes_per_unit, measured, int64_t{1}});
-    const int64_t pages = range.end - range.begin;
-    return pages / 2 <= fitting ? pages : std::max<int64_t>(1, fitting);
+    const int64_t slots = range.end - range.begin;
+    return slots / 2 <= fitting ? slots : std::max<int64_t>(1, fitting);
+  }
+
+  std::string Ctid(int64_t slot) const {
+    return std::format("'({},{})'", slot / slots_per_page_, slot % slots_per_page_ + 1);
   }
 
   std::vector<CopyRange> Plan(const SourceTable& table) {
@@ -170,8 +179,8 @@ class Reader : public SourceReader {
     connection_->Execute("commit");
     std::vector<CopyRange> ranges;
     for (int row = 0; row < parts.rows(); ++row) {
-      if (const int64_t pages = parts.Int(row, 1); pages > 0) {
-        ranges.push_back({parts.Text(row, 0), 0, pages, parts.Int(row, 2) / pages});
+      if (const int64_t slots = parts.Int(row, 1) * slots_per_page_; slots > 0) {
+        ranges.push_back({parts.Text(row, 0), 0, slots, parts.Int(row, 2) / slots});
       }
     }
     return ranges;
@@ -205,17 +214,18 @@ class Reader : public SourceReader {
     return found.rows() == 0 ? "" : found.Text(0, 0);
   }
 
-  PagesRead ReadPages(const std::shared_ptr<const SourceTable>& table, const CopyRange& range,
-                      int64_t pages, int64_t limit) {
+  SlotsRead ReadSlots(const std::shared_ptr<const SourceTable>& table, const CopyRange& range,
+                      int64_t slots, int64_t limit) {
     const std::string name = NameOfPart(*table, range.part);
     if (name.empty()) return {};
     const std::string is_same_part =
         std::format("{} = {}", PartSql(Regclass(name)), QuoteLiteral(range.part));
-    connection_->Send(std::format(
-        "{} {}; copy (select {} from only {} where {} and ctid >= '({},0)' and ctid < '({},0)'{}) "
-        "to stdout (format binary); {}",
-        BeginReadSql("only " + name, is_same_part), kScanPagesSql, SelectList(*table), name,
-        is_same_part, range.begin, range.begin + pages, AndRowFilter(*table), kEndReadSql));
+    connection_->Send(
+        std::format("{} {}; copy (select {} from only {} where {} and ctid >= {} and ctid < {}{}) "
+                    "to stdout (format binary); {}",
+                    BeginReadSql("only " + name, is_same_part), kScanPagesSql, SelectList(*table),
+                    name, is_same_part, Ctid(range.begin), Ctid(range.begin + slots),
+                    AndRowFilter(*table), kEndReadSql));
     Result start;
     while (!connection_->copying()) {
       Result result = connection_->NextResult().value();
@@ -250,36 +260,54 @@ class Reader : public SourceReader {
     return bytes;
   }
 
-  Chunk ReadByKey(const std::shared_ptr<const SourceTable>& table,
-                  std::span<const std::string> source_keys) {
+  // Nothing if the rows pass `limit` bytes.
+  std::optional<Chunk> ReadByKey(const std::shared_ptr<const SourceTable>& table,
+                                 std::span<const std::string> source_keys, int64_t limit) {
     const std::vector<int>& key = table->schema.key;
     BatchBuilder rows(table);
     std::vector<Cell> cells(table->columns.size());
-    std::vector<std::vector<Parameter>> queries;
+    std::vector<Parameter> parameters;
     for (const std::string& source_key : source_keys) {
-      if (rows.size() % kKeysPerQuery == 0) queries.emplace_back();
       const std::vector<Cell> key_cells = ParseSourceKey(source_key, key.size());
       for (const auto& [column, cell] : std::views::zip(key, key_cells)) {
         cells[column] = cell;
-        queries.back().push_back(
-            {std::string(cell.bytes), table->columns[column].base_oid,
-             cell.kind == Cell::Kind::kText ? Format::kText : Format::kBinary});
+        parameters.push_back({std::string(cell.bytes), table->columns[column].base_oid,
+                              cell.kind == Cell::Kind::kText ? Format::kText : Format::kBinary});
       }
       rows.Append(Op::kDelete, cells);
     }
 
     const Result start = BeginRead(*table);
-    for (const std::vector<Parameter>& parameters : queries) {
-      const std::string sql = SelectKeysSql(*table, parameters.size() / key.size());
-      AppendResult(connection_->Query(sql, parameters, Format::kBinary), *table, rows);
+    connection_->SendForRows(SelectKeysSql(*table, source_keys.size()), parameters);
+    if (ReceiveRows(SelectedKinds(*table), rows, limit) > limit) {
+      connection_.reset();
+      return std::nullopt;
     }
     return FinishChunk(rows, start, connection_->Execute(kEndReadSql));
+  }
+
+  // Returns the bytes received, early if they pass `limit`.
+  int64_t ReceiveRows(std::span<const Cell::Kind> kinds, BatchBuilder& rows, int64_t limit) {
+    int64_t bytes = 0;
+    std::vector<Cell> cells(kinds.size());
+    while (bytes <= limit) {
+      const std::optional<Result> row = connection_->NextResult();
+      if (!row) break;
+      if (row->rows() == 0) continue;
+      for (int at = 0; at < std::ssize(cells); ++at) {
+        cells[at] = row->IsNull(0, at) ? Cell{} : Cell{kinds[at], row->View(0, at)};
+        bytes += std::ssize(cells[at].bytes);
+      }
+      rows.Append(Op::kUpsert, cells);
+    }
+    return bytes;
   }
 
   std::string url_;
   std::vector<std::shared_ptr<const SourceTable>> tables_;
   std::stop_token stop_;
   std::optional<Connection> connection_;
+  int64_t slots_per_page_ = 0;
   CopyRange measured_;
 };
 

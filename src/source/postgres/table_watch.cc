@@ -29,6 +29,7 @@ TableCheck TableWatch::Check(std::string_view entry, const ReadView& view, const
       Advance(ParseCatalogTable(entry), log_end);
       accepted_entry_ = entry;
     }
+    check_.in_doubt = awaited_.has_value();
     if (witness_ && !awaited_) CheckWrittenPartitions(view);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kInput) throw;
