@@ -16,10 +16,9 @@ using Units = std::initializer_list<std::pair<std::string_view, double>>;
 
 std::optional<int64_t> ParseQuantity(std::string_view text, Units units) {
   double number = 0;
-  const char* const end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, number);
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc()) return std::nullopt;
-  std::string_view unit(rest, end);
+  std::string_view unit(rest, text.end());
   if (unit.starts_with(' ')) unit.remove_prefix(1);
   for (const auto& [name, factor] : units) {
     if (name == unit && number >= 0 && number * factor < 1e18) return std::llround(number * factor);
