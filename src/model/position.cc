@@ -16,8 +16,8 @@ std::string ToString(LogPosition position) {
 LogPosition ParseLogPosition(std::string_view text) {
   uint32_t high = 0;
   uint32_t low = 0;
-  const char* const end = text.data() + text.size();
-  const auto slash = std::from_chars(text.data(), end, high, 16);
+  const char* const end = text.end();
+  const auto slash = std::from_chars(text.begin(), end, high, 16);
   if (slash.ec == std::errc() && slash.ptr != end && *slash.ptr == '/') {
     const auto rest = std::from_chars(slash.ptr + 1, end, low, 16);
     if (rest.ec == std::errc() && rest.ptr == end) return LogPosition{uint64_t{high} << 32 | low};

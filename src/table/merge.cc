@@ -115,6 +115,7 @@ std::shared_ptr<arrow::RecordBatch> Merge::Complete(std::span<const uint32_t> ke
       continue;
     }
     std::vector<uint32_t> places;
+    places.reserve(rows.size());
     uint32_t next_sent = 0;
     uint32_t next_fetched = in_batch.size();
     for (const uint32_t row : rows) {
