@@ -23,6 +23,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/allocator.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "table/reader.h"
@@ -163,6 +164,8 @@ int Run(std::span<const std::string> arguments) {
 }  // namespace headwater
 
 int main(int argc, char** argv) {
+  headwater::UseOneAllocator();
+  headwater::FitAllocatorTo(int64_t{1} << 30);  // the default memory_limit
   try {
     return headwater::Run(std::vector<std::string>(argv + 1, argv + argc));
   } catch (const std::exception& error) {

@@ -16,6 +16,7 @@
 
 #include "app/commands.h"
 #include "app/console.h"
+#include "base/allocator.h"
 #include "base/error.h"
 #include "pipeline/suggestion.h"
 
@@ -202,6 +203,7 @@ class CommandLine {
 };
 
 void PrepareProcess() {
+  UseOneAllocator();
   // Otherwise a table's file could take the place of a closed stream, and be printed into.
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);

@@ -10,6 +10,7 @@
 #include <ranges>
 #include <thread>
 
+#include "base/allocator.h"
 #include "base/random.h"
 #include "pipeline/retry.h"
 #include "pipeline/selection.h"
@@ -116,6 +117,7 @@ std::vector<Error> RunPipeline(const Config& config, const RunOptions& options,
     if (std::ranges::any_of(spec.tables, &TableSpec::selected)) sources.push_back(std::move(spec));
   }
 
+  FitAllocatorTo(config.memory_limit);
   SyncMemory memory(config.memory_limit);
   // Writers also wait for the disk, so there are more of them than cores.
   ThreadPool pool(std::thread::hardware_concurrency() + 2);
