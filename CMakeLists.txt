@@ -30,6 +30,9 @@ link_directories("${CMAKE_PREFIX_PATH}/lib")
 if(HEADWATER_SANITIZE)
   add_compile_options(-Og -fsanitize=${HEADWATER_SANITIZE} -fno-sanitize-recover=all -Wno-error)
   add_link_options(-fsanitize=${HEADWATER_SANITIZE})
+  # xxHash forces inlining through function pointers, which -Og does not do.
+  set_property(SOURCE src/table/index_run.cc src/table/key_hash.cc
+               PROPERTY COMPILE_DEFINITIONS XXH_NO_INLINE_HINTS=1)
 endif()
 
 file(CONFIGURE OUTPUT precompiled.cc CONTENT "")
