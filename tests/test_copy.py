@@ -217,7 +217,9 @@ def test_c6_an_old_server_streams_a_table_that_was_published_while_in_use(db, la
 
 
 def test_huge_values_on_one_page_are_copied_and_read_again_in_bounded_memory(db, lake):
-    db.sql("""create table t (id int primary key, v int, big text compression lz4);
+    # lz4 shrinks them the most, but not every server is built with it.
+    method = db.value("select max(m) filter (where m = 'lz4') from pg_settings, unnest(enumvals) m")
+    db.sql(f"""create table t (id int primary key, v int, big text compression {method or "pglz"});
               insert into t
               select i, i % 2, repeat('x', 300000 * case when i > 40 then 6 else 1 end)
               from generate_series(1, 240) i""")
