@@ -87,7 +87,7 @@ def test_tls_and_scram_for_a_user_who_is_no_superuser(db, lake, tmp_path):
     lake.source["url"] = f"{url}{trusted}"
     t = lake.follow()
     lake.sync()
-    db.sql("insert into t select i, i from generate_series(11, 20000) i")
+    db.sql("insert into t select i, i from generate_series(11, 100000) i")
     lake.sync()
     t.assert_matches_source()
 

@@ -291,7 +291,17 @@ std::optional<std::string_view> Connection::TakeCopyData() {
 }
 
 void Connection::ReadInput() {
-  if (PQconsumeInput(connection_.get()) == 0) ThrowLost();
+  PGconn* const connection = connection_.get();
+  if (PQconsumeInput(connection) == 0) ThrowLost();
+  if (protocol_ != Protocol::kReplication) return;
+  if (PQsslInUse(connection) == 0 && PQgssEncInUse(connection) == 0) return;
+  // One call reads one encrypted record, and a walsender puts each message in its own. A failure
+  // here shows at the next call, after what came before it has been taken.
+  constexpr int kMaxRecords = 512;
+  pollfd socket{.fd = PQsocket(connection), .events = POLLIN};
+  for (int records = 1; records < kMaxRecords && poll(&socket, 1, 0) > 0; ++records) {
+    if (PQconsumeInput(connection) == 0) break;
+  }
 }
 
 bool Connection::AwaitInput(Duration limit) { return Await(POLLIN, limit); }
