@@ -43,10 +43,10 @@ target_precompile_headers(precompiled PRIVATE
 
 set(base_libraries Arrow::arrow_shared spdlog fmt Threads::Threads)
 set(model_libraries ArrowCompute::arrow_compute_shared xxhash)
-set(codec_libraries z)
-set(client_libraries pq)
-set(iceberg_libraries Parquet::parquet_shared)
-set(table_libraries roaring)
+set(store_libraries aws-cpp-sdk-s3 aws-cpp-sdk-core aws-crt-cpp xxhash)
+set(codec_libraries Parquet::parquet_shared simdjson z)
+set(client_libraries curl pq)
+set(iceberg_libraries roaring)
 set(sql_libraries duckdb)
 set(pipeline_libraries yaml-cpp crypto)
 

@@ -32,7 +32,7 @@ build:
 	mkdir -p $(BUILD)
 	exec 9>$(BUILD)/.lock && flock 9
 	if [ "$$(readlink $(BUILD)/tools)" != "$$tools" ]; then
-	  rm -rf $(BUILD)/CMakeCache.txt $(BUILD)/CMakeFiles
+	  rm -rf $(BUILD)/tools $(BUILD)/CMakeCache.txt $(BUILD)/CMakeFiles
 	  cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$$tools" \
 	    -DCMAKE_CXX_COMPILER="$$tools/bin/x86_64-conda-linux-gnu-g++" \
 	    -DHEADWATER_SANITIZE=$(SANITIZE)
@@ -64,7 +64,8 @@ unit:
 	$(use_tools)
 	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
 
-scenarios: build
+scenarios:
+	$(MAKE) --no-print-directory build TARGET='headwater store_test'
 	$(use_python)
 	"$$python" -m pytest -n $(JOBS) -m '$(QUICK)'
 

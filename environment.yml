@@ -18,6 +18,9 @@ dependencies:
   - croaring=4.7
   - xxhash=0.8
   - nlohmann_json=3.12
+  - simdjson=4.6
+  - aws-sdk-cpp=1.11
+  - libcurl=8
   - openssl=3.6
   - zlib=1.3
   - zstd=1.5

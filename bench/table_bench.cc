@@ -27,7 +27,7 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "table/reader.h"
-#include "table/writer.h"
+#include "table/upkeep.h"
 
 namespace headwater {
 namespace {
@@ -82,16 +82,19 @@ class Input {
   std::shared_ptr<arrow::Schema> schema_ = ToArrow(BlocksSchema());
 };
 
+std::shared_ptr<iceberg::Catalog> CatalogOf(const fs::path& folder) {
+  return iceberg::InFolder(OpenLocalStore(), LocalLocation(folder / "table"));
+}
+
 iceberg::Table OpenTable(const fs::path& folder) {
-  auto table = iceberg::Table::Load(OpenLocalStore(), LocalLocation(folder / "table"));
+  auto table = iceberg::Table::Load(CatalogOf(folder));
   if (!table) throw Error(ErrorKind::kConfig, folder.string() + " holds no table", "Load it.");
   return *std::move(table);
 }
 
 void Load(const fs::path& folder, Input rows, int64_t count) {
   ThreadPool pool(std::thread::hardware_concurrency());
-  TableWriter writer(iceberg::Table::Create(OpenLocalStore(), LocalLocation(folder / "table"),
-                                            StoredSchema(BlocksSchema()), {}, {}),
+  TableWriter writer(iceberg::Table::Create(CatalogOf(folder), Define(BlocksSchema())),
                      {.cache_dir = folder / "cache"}, pool);
   for (int group = 0; count > 0;) {
     std::vector<ChangeBatch> batches;
@@ -102,16 +105,19 @@ void Load(const fs::path& folder, Input rows, int64_t count) {
       bytes += batches.back().bytes();
     }
     writer.Stage(ChangeBatch::Concatenate(batches));
-    writer.Commit({});
+    writer.Commit();
   }
 }
 
 void Apply(const fs::path& folder, Input changes) {
   ThreadPool pool(std::thread::hardware_concurrency());
   TableWriter writer(OpenTable(folder), {.cache_dir = folder / "cache"}, pool);
+  ThreadPool upkeep_pool(1);
+  Upkeep upkeep(writer, upkeep_pool);
   for (int group = 0; group < changes.group_count(); ++group) {
     writer.Stage(changes.Read(group));
-    writer.Commit({});
+    writer.Commit();
+    upkeep.Step();
   }
 }
 

@@ -1,12 +1,20 @@
 import contextlib
+import os
 
 import pytest
 
 pytest.register_assert_rewrite("tests.harness")
 
+# No test may use this machine's AWS account, or look for one on the network.
+for variable in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[variable]
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
+
 from tests.harness.database import Database  # noqa: E402
 from tests.harness.lake import Lake  # noqa: E402
 from tests.harness.postgres import Postgres  # noqa: E402
+from tests.harness.s3 import Minio  # noqa: E402
 from tests.harness.terminal import Terminal  # noqa: E402
 
 
@@ -46,6 +54,12 @@ def db(request):
 def lake(db, tmp_path):
     with contextlib.closing(Lake(tmp_path, db)) as lake:
         yield lake
+
+
+@pytest.fixture(scope="session")
+def minio():
+    with contextlib.closing(Minio()) as server:
+        yield server
 
 
 @pytest.fixture

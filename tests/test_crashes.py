@@ -1,5 +1,6 @@
 """A fault at every step in turn, and kills at random moments."""
 
+import collections
 import contextlib
 import itertools
 import random
@@ -11,6 +12,7 @@ import pytest
 
 from tests.harness.damage import DAMAGES
 from tests.harness.lake import SMALL_CHUNKS
+from tests.harness.rows import normalise
 from tests.harness.workload import Workload
 
 FAULTS = pytest.mark.parametrize("fault", ["kill", "error"])
@@ -107,6 +109,61 @@ def test_a_fault_at_each_step_of_the_stream(db, lake, fault, seed, options):
     assert {"store.create", "store.create.done", "store.replace", "source.acknowledge"} <= struck
 
 
+@FAULTS
+@pytest.mark.parametrize(
+    ("command", "store"),
+    [
+        ("compact", "local"),
+        ("write", "s3"),
+        *(
+            pytest.param(*each, marks=pytest.mark.full)
+            for each in [("erase", "local"), ("write", "local"), ("compact", "s3"), ("run", "s3")]
+        ),
+    ],
+)
+def test_a_fault_at_each_step_of_upkeep_and_of_a_second_writer(
+    db, lake, request, fault, command, store
+):
+    workload = Workload(db, seed=5, rows=40)
+    if store == "s3":
+        lake.move_to(request.getfixturevalue("minio"))
+    lake.config |= {"history": "0s", "grace": "0s"} if command != "write" else {}
+    t = lake.follow()
+    rounds = itertools.count()
+
+    def strike(*faults):
+        if command != "run":  # So that there are two files, even after a truncate.
+            workload.run(transactions=1)
+            lake.sync()
+        workload.run(transactions=1)
+        workload.fill(len(workload.rows) + 1)
+        if command == "run":
+            lake.once(*faults)
+        lake.sync()
+        mark = next(rounds)
+        if command == "write":
+            records = [{"id": id, "mark": mark} for id in workload.rows]
+            lake.write(t, records, "--merge", "patch", faults=faults)
+        elif command != "run":
+            lake.command(command, t.name, faults=faults)
+        rows = t.rows()
+        assert normalise(row[:3] for row in rows) == workload.states[-1]
+        assert len({row[3:] == (mark,) for row in rows}) == 1, "a write lands whole or not at all"
+        harm_the_cache(lake, workload.random)
+
+    strike()
+    trace = lake.trace("*")
+    strike(trace)
+    steps = collections.Counter(step.split(":")[0] for step in trace.steps())
+    assert {"store.put", "store.create"} <= set(steps)
+    assert command in ("run", "write") or {"compact.written", "sweep.delete"} <= set(steps)
+    for step in steps:
+        for nth in range(1, min(steps[step], 4) + 1):
+            strike(f"{step}:*@{nth}={fault}")
+    lake.command("erase", t.name).succeeds()
+    assert normalise(row[:3] for row in t.rows()) == workload.states[-1]
+
+
 ACCOUNTS = 1000
 TOTAL = ACCOUNTS * 100
 
@@ -143,6 +200,7 @@ def test_kills_at_random_moments_leave_every_snapshot_whole(db, lake, kills):
     db.create_toasted_t(ACCOUNTS, every=50)
     db.sql("update t set v = 100")
     lake.source |= SMALL_CHUNKS | {"copy_workers": 2}
+    lake.config["full_history"] = "1h"
     t = lake.follow()
     chance = random.Random(kills)
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.harness.readers import read_with_spark
 from tests.harness.rows import arrow_rows, assert_same_rows, normalise
+from tests.harness.spark import read_with_spark
 
 LONG = "é日本語🦆" * 8
 

@@ -1,53 +1,24 @@
 #include "api/doctor.h"
 
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstdlib>
-#include <filesystem>
+#include <algorithm>
 #include <format>
 #include <memory>
-#include <system_error>
 #include <utility>
 
 #include "api/pipeline.h"
+#include "api/storage_checks.h"
 #include "base/error.h"
-#include "iceberg/partition.h"
 #include "pipeline/selection.h"
 #include "source/postgres/postgres.h"
-#include "table/writer.h"
+#include "sync/attach.h"
 
 namespace headwater::api {
 namespace {
 
-Finding Problem(const Error& error) {
-  return {Finding::Level::kProblem, error.what(), error.remedy()};
-}
-
-// A folder that is yet to be made is tried through the nearest one above it that exists.
-Finding CheckWritable(std::string_view what, const std::filesystem::path& folder) {
-  std::filesystem::path existing = folder;
-  std::error_code ignored;
-  while (!exists(existing, ignored) && existing.has_relative_path()) {
-    existing = existing.parent_path();
-  }
-  std::string probe = existing / ".headwater-doctor-XXXXXX";
-  const int file = mkstemp(probe.data());
-  const bool written = file >= 0 && write(file, "?", 1) == 1;
-  const int code = errno;
-  if (file >= 0) {
-    close(file);
-    unlink(probe.c_str());
-  }
-  if (written) return {.message = std::format("{} {} is writable", what, folder.string())};
-  return Problem(
-      Error::FromErrno(std::format("cannot write to {} {}", what, folder.string()), code));
-}
-
-Finding CheckFit(const TableConfig& table, const TableDescription& description) {
+Finding CheckFit(const Config& config, const Warehouse& warehouse, const TableConfig& table,
+                 const TableDescription& description) {
   try {
-    const auto shaper = MakeShaper(table, description);
-    iceberg::ParsePartitionSpec(table.partition_by, StoredSchema(shaper->schema()));
+    LayOut(SpecOf(config, warehouse, table), *MakeShaper(table, description));
     return {.message = std::format("{}: its settings fit {}", table.name.ToString(),
                                    table.source_table.ToString())};
   } catch (const Error& error) {
@@ -73,7 +44,8 @@ std::unique_ptr<Source> TryConnect(const SourceConfig& source) {
 }
 
 // Adds what it finds about the source's tables in the lake to `tables`.
-Checkup CheckSource(const Config& config, const SourceConfig& source, Checkup& tables) {
+Checkup CheckSource(const Config& config, const Warehouse& warehouse, const SourceConfig& source,
+                    Checkup& tables) {
   const auto connection = TryConnect(source);
   std::vector<TableRequest> requests;
   for (const TableConfig& table : config.tables) {
@@ -85,7 +57,7 @@ Checkup CheckSource(const Config& config, const SourceConfig& source, Checkup& t
       continue;
     }
     if (const auto description = TryDescribe(connection.get(), requests.back())) {
-      tables.findings.push_back(CheckFit(table, *description));
+      tables.findings.push_back(CheckFit(config, warehouse, table, *description));
     }
   }
   return {"source " + source.name, postgres::Diagnose(source.postgres, requests)};
@@ -94,15 +66,16 @@ Checkup CheckSource(const Config& config, const SourceConfig& source, Checkup& t
 }  // namespace
 
 std::vector<Checkup> Doctor(const Config& config) {
-  const std::string warehouse = config.warehouse.substr(std::string_view("file://").size());
-  std::vector<Checkup> checkups = {
-      {"storage",
-       {CheckWritable("the warehouse", warehouse), CheckWritable("the cache", config.cache_dir)}}};
+  const Warehouse warehouse(config);
+  std::vector<Checkup> checkups = {{"storage", CheckStorage(config, warehouse)}};
+  const bool readable = std::ranges::none_of(checkups.front().findings, [](const Finding& finding) {
+    return finding.level == Finding::Level::kProblem;
+  });
   Checkup tables{"tables"};
   for (const SourceConfig& source : config.sources) {
-    checkups.push_back(CheckSource(config, source, tables));
+    checkups.push_back(CheckSource(config, warehouse, source, tables));
   }
-  for (const auto& [table, status] : Status(config)) {
+  for (const auto& [table, status] : readable ? Status(config) : std::vector<TableReport>()) {
     if (!status.error_is_its_own) continue;
     // What keeps a table from its first commit has been checked above, and may be mended by now.
     tables.findings.push_back(

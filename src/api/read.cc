@@ -6,27 +6,39 @@
 #include <memory>
 #include <utility>
 
+#include "api/history.h"
 #include "api/keys.h"
 #include "base/arrow_status.h"
 #include "iceberg/table.h"
+#include "pipeline/warehouse.h"
 #include "sql/lake.h"
-#include "store/object_store.h"
+#include "table/history.h"
 #include "table/reader.h"
 
 namespace headwater::api {
 namespace {
 
 // Null if the table has not been created.
-std::shared_ptr<TableReader> Open(const Config& config, const TableConfig& wanted,
-                                  std::vector<TableName>& incomplete) {
-  auto table = iceberg::Table::Load(OpenLocalStore(), config.Location(wanted));
+std::shared_ptr<TableReader> Open(const Config& config, const Warehouse& warehouse,
+                                  const TableConfig& wanted,
+                                  const std::optional<std::string>& as_of, Rows& rows) {
+  auto table = iceberg::Table::Load(warehouse.CatalogOf(wanted));
   if (!table) return nullptr;
   const iceberg::Snapshot* snapshot = table->current();
-  const iceberg::Properties::value_type copying("headwater.state", "copying");
-  if (snapshot == nullptr || std::ranges::contains(snapshot->summary, copying)) {
-    incomplete.push_back(wanted.name);
+  try {
+    if (as_of) snapshot = &Resolve(*table, *as_of);
+  } catch (const Error& error) {
+    throw error.About(wanted.name.ToString());
   }
-  return std::make_shared<TableReader>(*std::move(table), config.cache_dir);
+  std::optional<iceberg::SnapshotId> id;
+  SnapshotReport report{.state = wanted.source.empty() ? "" : "copying"};
+  if (snapshot != nullptr) {
+    id = snapshot->id;
+    report = SnapshotReport::Of(*table, *snapshot);
+  }
+  if (report.state == "copying") rows.incomplete.push_back(wanted.name);
+  if (as_of) rows.notes.push_back(wanted.name.ToString() + ": " + report.ToString());
+  return std::make_shared<TableReader>(*std::move(table), config.cache_dir, id);
 }
 
 TableScan ScanOf(const std::shared_ptr<TableReader>& reader) {
@@ -38,11 +50,13 @@ TableScan ScanOf(const std::shared_ptr<TableReader>& reader) {
           }};
 }
 
-// The rows as `select *` gives them.
-QueryResult SelectAll(const Schema& schema, const std::shared_ptr<arrow::RecordBatch>& rows) {
-  const auto open = [rows](size_t, std::span<const int> columns) -> TableScan::NextBatch {
-    return [rest = Ok(rows->SelectColumns({columns.begin(), columns.end()}))]() mutable {
-      return std::exchange(rest, nullptr);
+}  // namespace
+
+QueryResult SelectAll(const Schema& schema, TableScan::NextBatch next) {
+  const auto open = [next = std::move(next)](size_t, std::span<const int> columns) {
+    return [next, wanted = std::vector(columns.begin(), columns.end())] {
+      const auto rows = next();
+      return rows ? Ok(rows->SelectColumns(wanted)) : nullptr;
     };
   };
   Database database;
@@ -50,15 +64,15 @@ QueryResult SelectAll(const Schema& schema, const std::shared_ptr<arrow::RecordB
   return database.Prepare("from found").Run();
 }
 
-}  // namespace
-
-Rows Query(const Config& config, const std::string& sql) {
+Rows Query(const Config& config, const std::string& sql, const std::optional<std::string>& as_of) {
   Rows rows;
+  const Warehouse warehouse(config);
   Lake lake{.cache_dir = config.cache_dir, .memory_limit = config.memory_limit};
   for (const TableConfig& table : config.tables) lake.tables.push_back(table.name);
   lake.open = [&](const TableName& name) -> std::optional<TableScan> {
     const auto reader =
-        Open(config, *std::ranges::find(config.tables, name, &TableConfig::name), rows.incomplete);
+        Open(config, warehouse, *std::ranges::find(config.tables, name, &TableConfig::name), as_of,
+             rows);
     return reader ? std::optional(ScanOf(reader)) : std::nullopt;
   };
   rows.result = QueryLake(lake, sql);
@@ -68,12 +82,13 @@ Rows Query(const Config& config, const std::string& sql) {
 Lookup Get(const Config& config, const std::string& table, std::span<const std::string> values) {
   const TableConfig& wanted = config.FindTable(table);
   Lookup lookup;
-  const auto reader = Open(config, wanted, lookup.rows.incomplete);
+  const auto reader = Open(config, Warehouse(config), wanted, {}, lookup.rows);
   if (!reader) throw TableNotCreated(wanted.name);
   try {
     const auto keys = ParseKeys(reader->schema(), values);
     const auto found = reader->Get(*keys);
-    lookup.rows.result = SelectAll(reader->schema(), found);
+    lookup.rows.result = SelectAll(
+        reader->schema(), [rest = found]() mutable { return std::exchange(rest, nullptr); });
     lookup.keys = keys->num_rows();
     lookup.missing = keys->num_rows() - found->num_rows();
   } catch (const Error& error) {

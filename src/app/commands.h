@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,9 +20,39 @@ int DoctorCommand(const std::filesystem::path& config_file, bool json);
 int RunCommand(const std::filesystem::path& config_file, bool once,
                const std::vector<std::string>& select);
 int StatusCommand(const std::filesystem::path& config_file, bool json);
-int QueryCommand(const std::filesystem::path& config_file, const std::string& sql, Format format);
+int QueryCommand(const std::filesystem::path& config_file, const std::string& sql,
+                 const std::optional<std::string>& as_of, Format format);
 int GetCommand(const std::filesystem::path& config_file, const std::string& table,
                const std::vector<std::string>& keys, Format format);
+int HistoryCommand(const std::filesystem::path& config_file, const std::string& table, bool json);
+int PinCommand(const std::filesystem::path& config_file, const std::string& table,
+               const std::string& name, const std::optional<std::string>& when);
+int UnpinCommand(const std::filesystem::path& config_file, const std::string& table,
+                 const std::string& name);
+int PauseCommand(const std::filesystem::path& config_file, const std::string& table, bool pause);
+int RollbackCommand(const std::filesystem::path& config_file, const std::string& table,
+                    const std::string& when);
+
+struct ChangesRequest {
+  std::optional<std::string> since;
+  std::optional<std::string> until;
+  std::optional<std::string> consumer;
+};
+int ChangesCommand(const std::filesystem::path& config_file, const std::string& table,
+                   const ChangesRequest& request, Format format);
+
+struct WriteArguments {
+  std::vector<std::string> files;
+  std::vector<std::string> columns;
+  std::optional<std::string> merge;
+  std::optional<std::string> format;
+  std::optional<std::string> delimiter;
+};
+int WriteCommand(const std::filesystem::path& config_file, const std::string& table,
+                 const WriteArguments& arguments);
+int CompactCommand(const std::filesystem::path& config_file, const std::string& table);
+int EraseCommand(const std::filesystem::path& config_file, const std::string& table,
+                 const std::optional<std::string>& where);
 int TeardownCommand(const std::filesystem::path& config_file, const std::string& source,
                     bool confirmed);
 

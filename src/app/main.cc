@@ -8,6 +8,7 @@
 #include <csignal>
 #include <format>
 #include <map>
+#include <optional>
 #include <ranges>
 #include <span>
 #include <string>
@@ -66,6 +67,9 @@ class CommandLine {
     AddSetUpCommands();
     AddRunningCommands();
     AddReadingCommands();
+    AddWriteCommand();
+    AddHistoryCommands();
+    AddUpkeepCommands();
   }
 
   int Execute(std::span<char*> arguments) {
@@ -94,6 +98,21 @@ class CommandLine {
     CLI::App& command = *app_.add_subcommand(name, summary)->group("Commands")->footer("");
     AddConfigOption(command);
     return command;
+  }
+
+  CLI::App& AddForTable(const std::string& name, const std::string& summary,
+                        std::function<int()> action) {
+    CLI::App& command = Add(name, summary, std::move(action));
+    AddText(command, "TABLE", "Such as raw.users");
+    return command;
+  }
+
+  static CLI::Option* AddTimeOption(CLI::App& command, const std::string& name,
+                                    std::optional<std::string>& value,
+                                    const std::string& description) {
+    return command
+        .add_option(name, value, description + ": a time, a duration ago, a snapshot or a pin")
+        ->type_name("T");
   }
 
   void AddConfigOption(CLI::App& command) {
@@ -151,20 +170,92 @@ class CommandLine {
 
   void AddReadingCommands() {
     auto& query = Add("query", "Run SQL over the lake",
-                      [this] { return QueryCommand(file(), text(), kFormats.at(format_)); });
+                      [this] { return QueryCommand(file(), text(), when_, kFormats.at(format_)); });
     AddText(query, "SQL", "One statement that reads, in DuckDB's dialect");
+    AddTimeOption(query, "--as-of", when_, "Read the tables as they were then");
     AddFormatOption(query);
     query.footer("Example: headwater query 'select count(*) from raw.users'");
 
-    auto& get = Add("get", "Fetch rows by key", [this] {
+    auto& get = AddForTable("get", "Fetch rows by key", [this] {
       return GetCommand(file(), text(), Unshield(list_), kFormats.at(format_));
     });
-    AddText(get, "TABLE", "Such as raw.users");
     get.add_option("KEY", list_, "One value for each key column; more keys may follow")
         ->required()
         ->type_name("");
     AddFormatOption(get);
     get.footer("Put -- before a key that begins with a dash. It exits 1 if a key has no row.");
+  }
+
+  void AddWriteCommand() {
+    auto& write = AddForTable("write", "Upsert the rows of files, in one commit", [this] {
+      write_.files = Unshield(write_.files);
+      write_.columns = Unshield(write_.columns);
+      return WriteCommand(file(), text(), write_);
+    });
+    write
+        .add_option("FILE", write_.files,
+                    "CSV, JSON lines or Parquet; stdin if there is none, or for -")
+        ->type_name("");
+    write.add_option("--merge", write_.merge, "replace rows, or patch only the fields given")
+        ->check(CLI::IsMember({"replace", "patch"}).description(""))
+        ->type_name("HOW");
+    write.add_option("--format", write_.format, "csv, jsonl or parquet, if the name does not say")
+        ->check(CLI::IsMember({"csv", "jsonl", "parquet"}).description(""))
+        ->type_name("FORMAT");
+    write
+        .add_option("--delimiter", write_.delimiter, "Between the fields of CSV (default: a comma)")
+        ->type_name("C");
+    write
+        .add_option("--column", write_.columns,
+                    "The type of a new column, if it is not to be inferred")
+        ->allow_extra_args(false)
+        ->type_name("NAME=TYPE");
+  }
+
+  void AddHistoryCommands() {
+    AddForTable("history", "List a table's snapshots, pins and consumers", [this] {
+      return HistoryCommand(file(), text(), json_);
+    }).add_flag("--json", json_, "Print the list as JSON");
+
+    auto& changes = AddForTable("changes", "Print what changed in a table", [this] {
+      return ChangesCommand(file(), text(), changes_, kFormats.at(format_));
+    });
+    AddTimeOption(changes, "--since", changes_.since, "From");
+    AddTimeOption(changes, "--until", changes_.until, "To, if not now");
+    changes.add_option("--consumer", changes_.consumer, "From where this name last finished")
+        ->type_name("NAME");
+    AddFormatOption(changes);
+
+    auto& pin = AddForTable("pin", "Keep a snapshot until it is unpinned",
+                            [this] { return PinCommand(file(), text(), Unshield(name_), when_); });
+    pin.add_option("NAME", name_, "The pin's name")->required()->type_name("");
+    AddTimeOption(pin, "--at", when_, "The snapshot, if not the current one");
+
+    AddForTable("unpin", "Release a pin or a consumer",
+                [this] { return UnpinCommand(file(), text(), Unshield(name_)); })
+        .add_option("NAME", name_, "As `history` lists it")
+        ->required()
+        ->type_name("");
+
+    auto& rollback = AddForTable("rollback", "Go back to a snapshot, and pause the table",
+                                 [this] { return RollbackCommand(file(), text(), *when_); });
+    AddTimeOption(rollback, "--to", when_, "The snapshot")->required();
+  }
+
+  void AddUpkeepCommands() {
+    AddForTable("pause", "Stop committing changes to a table",
+                [this] { return PauseCommand(file(), text(), /*pause=*/true); });
+    AddForTable("resume", "Let a paused table go on",
+                [this] { return PauseCommand(file(), text(), /*pause=*/false); });
+    AddForTable("compact", "Do a table's upkeep now",
+                [this] { return CompactCommand(file(), text()); });
+    AddForTable("erase", "Wipe a table's deleted values from storage",
+                [this] { return EraseCommand(file(), text(), where_); })
+        .footer(
+            "It drops all history that is not pinned, and exits 1 if a pin or a consumer still "
+            "holds such a value.")
+        ->add_option("--where", where_, "First delete the rows that meet this condition")
+        ->type_name("SQL");
   }
 
   // CLI11's own message would repeat a misplaced URL, with its password.
@@ -194,6 +285,11 @@ class CommandLine {
   std::map<std::string, std::function<int()>> actions_;
   std::string file_ = "headwater.yaml";
   std::string text_;
+  std::string name_;
+  std::optional<std::string> when_;
+  std::optional<std::string> where_;
+  ChangesRequest changes_;
+  WriteArguments write_;
   std::vector<std::string> list_;
   std::string format_ = "table";
   int seconds_ = 10;

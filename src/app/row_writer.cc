@@ -183,6 +183,7 @@ void CheckPrintable(Format format) {
 }
 
 void PrintRows(const api::Rows& rows, Format format) {
+  for (const std::string& note : rows.notes) spdlog::info("{}", note);
   for (const TableName& table : rows.incomplete) {
     spdlog::warn("{} is still being copied, so rows may be missing", table.ToString());
   }

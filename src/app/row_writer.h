@@ -18,7 +18,7 @@ void WriteRows(const QueryResult& result, Format format, const ByteSink& sink);
 // Throws a usage error for a binary format if stdout is a terminal.
 void CheckPrintable(Format format);
 
-// Writes the rows to stdout, after a warning about each table that is incomplete.
+// Writes the rows to stdout, after logging their notes and each table that is incomplete.
 void PrintRows(const api::Rows& rows, Format format);
 
 }  // namespace headwater::app

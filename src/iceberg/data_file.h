@@ -29,7 +29,16 @@ struct ColumnMetrics {
 
 enum class Content { kData, kPositionDeletes, kEqualityDeletes };
 
-// A Parquet file of a table, as a manifest describes it.
+// Where a deletion vector lies in its Puffin file.
+struct Blob {
+  std::string data_path;  // Of the file whose rows it deletes.
+  int64_t offset = 0;
+  int64_t size_bytes = 0;
+
+  bool operator==(const Blob& other) const = default;
+};
+
+// A Parquet file or a deletion vector of a table, as a manifest describes it.
 struct DataFile {
   Content content = Content::kData;
   std::string path;
@@ -38,6 +47,14 @@ struct DataFile {
   int64_t size_bytes = 0;
   std::map<FieldId, ColumnMetrics> metrics;
   std::vector<int64_t> split_offsets;
+  std::optional<Blob> vector;
+
+  // Known once it has been read from a manifest. Only format 3 has row ids.
+  std::optional<int64_t> first_row_id;
+  int64_t sequence_number = 0;
+
+  // Tells it from the table's other live files. Vectors share a path.
+  std::string id() const { return vector ? path + "#" + std::to_string(vector->offset) : path; }
 
   bool operator==(const DataFile& other) const = default;
 };

@@ -36,6 +36,10 @@ enum : int32_t {
   kEqualityIds = 135,
   kEqualityIdsElement = 136,
   kSortOrderId = 140,
+  kFirstRowId = 142,
+  kReferencedDataFile = 143,
+  kContentOffset = 144,
+  kContentSize = 145,
 };
 
 // A map from column to one of its metrics.
@@ -99,6 +103,12 @@ Json EntrySchema(const Layout& layout) {
                AvroOptional(kSplitOffsets, "split_offsets", AvroList(kSplitOffsetsElement, "long")),
                AvroOptional(kEqualityIds, "equality_ids", AvroList(kEqualityIdsElement, "int")),
                AvroOptional(kSortOrderId, "sort_order_id", "int")});
+  if (layout.format_version >= 3) {
+    file.insert(file.end(), {AvroOptional(kFirstRowId, "first_row_id", "long"),
+                             AvroOptional(kReferencedDataFile, "referenced_data_file", "string"),
+                             AvroOptional(kContentOffset, "content_offset", "long"),
+                             AvroOptional(kContentSize, "content_size_in_bytes", "long")});
+  }
   return AvroRecord(
       "manifest_entry",
       {AvroRequired(kStatus, "status", "int"), AvroOptional(kSnapshotId, "snapshot_id", "long"),
@@ -147,17 +157,18 @@ std::vector<int64_t> DecodeNumbers(const avro::Datum& list) {
   return list.Items() | std::views::transform(&avro::Datum::Long) | std::ranges::to<std::vector>();
 }
 
-void Encode(const ManifestEntry& entry, std::span<const Type> types, avro::Encoder& out) {
+void Encode(const ManifestEntry& entry, std::span<const Type> types, int format_version,
+            avro::Encoder& out) {
   const bool inherits = entry.status == EntryStatus::kAdded;
   out.Long(std::to_underlying(entry.status));
   EncodeOptional(std::to_underlying(entry.snapshot), out);
-  EncodeOptional(inherits ? std::nullopt : std::optional(entry.data_sequence_number), out);
+  EncodeOptional(inherits ? std::nullopt : std::optional(entry.file.sequence_number), out);
   EncodeOptional(inherits ? std::nullopt : entry.file_sequence_number, out);
 
   const DataFile& file = entry.file;
   out.Long(std::to_underlying(file.content));
   out.Bytes(file.path);
-  out.Bytes("PARQUET");
+  out.Bytes(file.vector ? "PUFFIN" : "PARQUET");
   for (const auto& [type, value] : std::views::zip(types, file.partition)) {
     EncodeValue(type, value, out);
   }
@@ -169,6 +180,11 @@ void Encode(const ManifestEntry& entry, std::span<const Type> types, avro::Encod
   EncodeNumbers(file.split_offsets, out);
   EncodeNumbers(entry.equality_ids, out);
   EncodeOptional(entry.sort_order_id, out);
+  if (format_version < 3) return;
+  EncodeOptional(file.first_row_id, out);
+  if (out.Present(file.vector.has_value())) out.Bytes(file.vector->data_path);
+  EncodeOptional(file.vector ? std::optional(file.vector->offset) : std::nullopt, out);
+  EncodeOptional(file.vector ? std::optional(file.vector->size_bytes) : std::nullopt, out);
 }
 
 template <typename Enum>
@@ -182,7 +198,8 @@ Enum ToEnum(int64_t number, Enum last) {
 DataFile DecodeFile(const avro::Datum& record, const PartitionSpec& spec,
                     std::span<const Type> types) {
   const std::string_view format = record.Field(kFileFormat).Bytes();
-  if (format != "PARQUET" && format != "parquet") {
+  const bool is_vector = format == "PUFFIN" || format == "puffin";
+  if (!is_vector && format != "PARQUET" && format != "parquet") {
     FailUnsupported(std::format("the file format \"{}\"", format));
   }
   if (!record.Field(kKeyMetadata).is_null()) FailUnsupported("encryption");
@@ -191,7 +208,12 @@ DataFile DecodeFile(const avro::Datum& record, const PartitionSpec& spec,
                 .path = std::string(record.Field(kFilePath).Bytes()),
                 .record_count = record.Field(kRecordCount).Long(),
                 .size_bytes = record.Field(kFileSize).Long(),
-                .split_offsets = DecodeNumbers(record.Field(kSplitOffsets))};
+                .split_offsets = DecodeNumbers(record.Field(kSplitOffsets)),
+                .first_row_id = OptionalLong(record.Field(kFirstRowId))};
+  if (is_vector) {
+    file.vector = {std::string(record.Field(kReferencedDataFile).Bytes()),
+                   record.Field(kContentOffset).Long(), record.Field(kContentSize).Long()};
+  }
   for (const auto& [field, type] : std::views::zip(spec, types)) {
     file.partition.push_back(
         DecodeValue(type, record.Field(kPartition).Field(std::to_underlying(field.id))));
@@ -219,7 +241,7 @@ void Describe(const ManifestEntry& entry, std::span<const Type> types, Manifest&
   counts.rows += entry.file.record_count;
   if (entry.status == EntryStatus::kExisting) {
     manifest.min_sequence_number =
-        std::min(manifest.min_sequence_number, entry.data_sequence_number);
+        std::min(manifest.min_sequence_number, entry.file.sequence_number);
   }
   for (size_t field = 0; field < types.size(); ++field) {
     Widen((*manifest.partitions)[field], types[field], entry.file.partition[field]);
@@ -239,7 +261,7 @@ Manifest WriteManifest(ObjectStore& store, const std::string& path, const Layout
                     .added_by = snapshot.id,
                     .partitions = std::vector<FieldSummary>(layout.spec.size())};
   avro::FileWriter writer(ToText(EntrySchema(layout)),
-                          {{"format-version", "2"},
+                          {{"format-version", std::to_string(layout.format_version)},
                            {"content", manifest.holds_deletes ? "deletes" : "data"},
                            {"schema", ToText(SchemaToJson(layout.schema, layout.schema_id))},
                            {"schema-id", std::to_string(layout.schema_id)},
@@ -251,7 +273,7 @@ Manifest WriteManifest(ObjectStore& store, const std::string& path, const Layout
     Assert(entry.file.partition.size() == types.size(), "a file has each partition field");
     Assert((entry.file.content != Content::kData) == manifest.holds_deletes,
            "a manifest holds only data files or only delete files");
-    Encode(entry, types, writer.Append());
+    Encode(entry, types, layout.format_version, writer.Append());
     Describe(entry, types, manifest);
   }
   const std::string bytes = std::move(writer).Finish();
@@ -265,20 +287,24 @@ std::vector<ManifestEntry> ReadLiveEntries(ObjectStore& store, const Layout& lay
   std::vector<ManifestEntry> entries;
   if (!manifest.has_live_files()) return entries;
   const std::vector<Type> types = PartitionTypes(layout);
+  std::optional<int64_t> next_row_id = manifest.first_row_id;
   ReadAvro(store, manifest.path, manifest.size_bytes, [&](const avro::Datum& record) {
     const EntryStatus status = ToEnum(record.Field(kStatus).Long(), EntryStatus::kDeleted);
     if (status == EntryStatus::kDeleted) return;
     const avro::Datum& file = record.Field(kDataFile);
-    ManifestEntry& entry = entries.emplace_back(ManifestEntry{
-        .status = status,
-        .snapshot = SnapshotId{OptionalLong(record.Field(kSnapshotId))
-                                   .value_or(std::to_underlying(manifest.added_by))},
-        .data_sequence_number =
-            OptionalLong(record.Field(kSequenceNumber)).value_or(manifest.sequence_number),
-        .file_sequence_number = OptionalLong(record.Field(kFileSequenceNumber)),
-        .file = DecodeFile(file, layout.spec, types),
-        .equality_ids = DecodeNumbers(file.Field(kEqualityIds)),
-        .sort_order_id = OptionalLong(file.Field(kSortOrderId))});
+    ManifestEntry& entry = entries.emplace_back(
+        ManifestEntry{.status = status,
+                      .snapshot = SnapshotId{OptionalLong(record.Field(kSnapshotId))
+                                                 .value_or(std::to_underlying(manifest.added_by))},
+                      .file_sequence_number = OptionalLong(record.Field(kFileSequenceNumber)),
+                      .file = DecodeFile(file, layout.spec, types),
+                      .equality_ids = DecodeNumbers(file.Field(kEqualityIds)),
+                      .sort_order_id = OptionalLong(file.Field(kSortOrderId))});
+    entry.file.sequence_number =
+        OptionalLong(record.Field(kSequenceNumber)).value_or(manifest.sequence_number);
+    if (next_row_id && !entry.file.first_row_id) {
+      entry.file.first_row_id = std::exchange(*next_row_id, *next_row_id + entry.file.record_count);
+    }
     if (status == EntryStatus::kAdded && !entry.file_sequence_number) {
       entry.file_sequence_number = manifest.sequence_number;
     }

@@ -15,8 +15,7 @@ enum class EntryStatus { kExisting, kAdded, kDeleted };
 
 struct ManifestEntry {
   EntryStatus status = EntryStatus::kAdded;
-  SnapshotId snapshot{};  // The one that added the file, or deleted it.
-  int64_t data_sequence_number = 0;
+  SnapshotId snapshot{};                        // The one that added the file, or deleted it.
   std::optional<int64_t> file_sequence_number;  // Some older writers lost it.
   DataFile file;
 

@@ -31,17 +31,18 @@ enum : int32_t {
   kMinSequenceNumber = 516,
   kContent = 517,
   kContainsNan = 518,
+  kFirstRowId = 520,
 };
 
 // Nothing else would show that a list was cut between two blocks, and so lost part of the table.
 constexpr const char* kCountKey = "headwater.manifest-count";
 
-std::string ListSchema() {
+std::string ListSchema(bool has_row_ids) {
   const Json summary = AvroRecord("r508", {AvroRequired(kContainsNull, "contains_null", "boolean"),
                                            AvroOptional(kContainsNan, "contains_nan", "boolean"),
                                            AvroOptional(kLowerBound, "lower_bound", "bytes"),
                                            AvroOptional(kUpperBound, "upper_bound", "bytes")});
-  const Json fields = {
+  Json fields = {
       AvroRequired(kPath, "manifest_path", "string"),
       AvroRequired(kLength, "manifest_length", "long"),
       AvroRequired(kSpecId, "partition_spec_id", "int"),
@@ -57,6 +58,7 @@ std::string ListSchema() {
       AvroRequired(kDeletedRows, "deleted_rows_count", "long"),
       AvroOptional(kPartitions, "partitions", AvroList(kPartitionsElement, summary)),
   };
+  if (has_row_ids) fields.push_back(AvroOptional(kFirstRowId, "first_row_id", "long"));
   return AvroRecord("manifest_file", fields).dump();
 }
 
@@ -99,7 +101,8 @@ Manifest Decode(const avro::Datum& record) {
       .added_by = SnapshotId{record.Field(kAddedSnapshotId).Long()},
       .added = counts(kAddedFiles, kAddedRows),
       .existing = counts(kExistingFiles, kExistingRows),
-      .deleted = counts(kDeletedFiles, kDeletedRows)};
+      .deleted = counts(kDeletedFiles, kDeletedRows),
+      .first_row_id = OptionalLong(record.Field(kFirstRowId))};
   if (record.Field(kPartitions).is_null()) return manifest;
   manifest.partitions.emplace();
   for (const avro::Datum& summary : record.Field(kPartitions).Items()) {
@@ -114,16 +117,23 @@ Manifest Decode(const avro::Datum& record) {
 
 void WriteManifestList(ObjectStore& store, const Snapshot& snapshot,
                        std::span<const Manifest* const> manifests) {
-  static const std::string schema = ListSchema();
+  static const std::string schema_2 = ListSchema(/*has_row_ids=*/false);
+  static const std::string schema_3 = ListSchema(/*has_row_ids=*/true);
+  const bool has_row_ids = snapshot.first_row_id.has_value();
   const auto text = [](SnapshotId id) { return std::to_string(std::to_underlying(id)); };
-  avro::FileWriter writer(schema,
-                          {{"format-version", "2"},
-                           {"snapshot-id", text(snapshot.id)},
-                           {"parent-snapshot-id", snapshot.parent.transform(text).value_or("null")},
-                           {"sequence-number", std::to_string(snapshot.sequence_number)},
-                           {kCountKey, std::to_string(manifests.size())}},
-                          avro::Codec::kDeflate);
-  for (const Manifest* manifest : manifests) Encode(*manifest, writer.Append());
+  avro::Header header = {{"format-version", has_row_ids ? "3" : "2"},
+                         {"snapshot-id", text(snapshot.id)},
+                         {"parent-snapshot-id", snapshot.parent.transform(text).value_or("null")},
+                         {"sequence-number", std::to_string(snapshot.sequence_number)},
+                         {kCountKey, std::to_string(manifests.size())}};
+  if (has_row_ids) header["first-row-id"] = std::to_string(*snapshot.first_row_id);
+  avro::FileWriter writer(has_row_ids ? schema_3 : schema_2, header, avro::Codec::kDeflate);
+  for (const Manifest* manifest : manifests) {
+    avro::Encoder& out = writer.Append();
+    Encode(*manifest, out);
+    if (has_row_ids && out.Present(manifest->first_row_id.has_value()))
+      out.Long(*manifest->first_row_id);
+  }
   store.Put(snapshot.manifest_list, std::move(writer).Finish());
 }
 

@@ -35,11 +35,12 @@ struct Manifest {
   EntryCounts existing;
   EntryCounts deleted;
   std::optional<std::vector<FieldSummary>> partitions;
+  std::optional<int64_t> first_row_id;  // For its data files that have none.
 
   bool has_live_files() const { return added.files + existing.files > 0; }
 };
 
-// Writes `snapshot.manifest_list`.
+// Writes `snapshot.manifest_list`, in format 3 if the snapshot has row ids.
 void WriteManifestList(ObjectStore& store, const Snapshot& snapshot,
                        std::span<const Manifest* const> manifests);
 

@@ -17,7 +17,6 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr int kIcebergFormat = 2;
 constexpr int32_t kLastIdOfNoPartitionField = 999;
 constexpr int64_t kNoSnapshot = -1;
 
@@ -62,15 +61,6 @@ void AppendItem(std::string& items, std::string_view item) {
   items.append(items.empty() ? "" : ",").append(item);
 }
 
-int32_t HighestId(const std::vector<Field>& fields) {
-  int32_t highest = 0;
-  for (const Field& field : fields) {
-    Assert(field.id != FieldId{}, "field ids are assigned before a table is created");
-    highest = std::max({highest, std::to_underlying(field.id), HighestId(field.type.children)});
-  }
-  return highest;
-}
-
 void CheckHeadwaterFormat(const Properties& properties) {
   const auto found = properties.find(kFormatProperty);
   if (found != properties.end() && Json::parse(found->second).get<int64_t>() > kHeadwaterFormat) {
@@ -92,7 +82,7 @@ std::vector<int> FindKey(const Schema& schema, const std::vector<FieldId>& ids) 
 }
 
 Layout LayoutFromJson(const Json& document, const Properties& properties) {
-  Layout layout;
+  Layout layout{.format_version = document.at("format-version")};
   layout.schema_id = static_cast<int32_t>(IntegerAt(document, "current-schema-id"));
   const Json& schemas = document.at("schemas");
   const auto schema = std::find_if(schemas.begin(), schemas.end(), [&layout](const Json& json) {
@@ -121,6 +111,8 @@ Snapshot SnapshotFromJson(const Json& json) {
           .summary = json.value("summary", Properties())};
 }
 
+}  // namespace
+
 Json SnapshotToJson(const Snapshot& snapshot, int32_t schema_id) {
   Json json = {{"snapshot-id", snapshot.id},
                {"sequence-number", snapshot.sequence_number},
@@ -129,27 +121,33 @@ Json SnapshotToJson(const Snapshot& snapshot, int32_t schema_id) {
                {"summary", snapshot.summary},
                {"schema-id", schema_id}};
   if (snapshot.parent) json["parent-snapshot-id"] = *snapshot.parent;
+  if (snapshot.first_row_id) {
+    json["first-row-id"] = *snapshot.first_row_id;
+    json["added-rows"] = snapshot.added_rows;
+  }
   return json;
 }
 
-}  // namespace
-
-Metadata Metadata::New(const std::string& location, const Schema& schema, const PartitionSpec& spec,
-                       const Properties& properties) {
+Properties PropertiesOf(const Definition& definition) {
   std::string key;
-  for (const int column : schema.key) {
-    AppendItem(key, std::to_string(std::to_underlying(schema.fields[column].id)));
+  for (const int column : definition.schema.key) {
+    AppendItem(key, std::to_string(std::to_underlying(definition.schema.fields[column].id)));
   }
-  Properties all_properties = properties;
-  all_properties[kKeyProperty] = key;
-  all_properties[kFormatProperty] = std::to_string(kHeadwaterFormat);
+  Properties properties = definition.properties;
+  properties[kKeyProperty] = key;
+  properties[kFormatProperty] = std::to_string(kHeadwaterFormat);
+  return properties;
+}
 
+Metadata Metadata::New(const std::string& location, const Definition& definition) {
+  const Schema& schema = definition.schema;
+  const PartitionSpec& spec = definition.spec;
   int32_t last_partition_id = kLastIdOfNoPartitionField;
   for (const PartitionField& field : spec) {
     last_partition_id = std::max(last_partition_id, std::to_underlying(field.id));
   }
   return Metadata(Json{
-      {"format-version", kIcebergFormat},
+      {"format-version", definition.format_version},
       {"table-uuid", RandomUuid()},
       {"location", location},
       {"last-sequence-number", 0},
@@ -162,7 +160,7 @@ Metadata Metadata::New(const std::string& location, const Schema& schema, const 
       {"last-partition-id", last_partition_id},
       {"sort-orders", Json::array({{{"order-id", 0}, {"fields", Json::array()}}})},
       {"default-sort-order-id", 0},
-      {"properties", all_properties},
+      {"properties", PropertiesOf(definition)},
       {"current-snapshot-id", kNoSnapshot},
   });
 }
@@ -181,28 +179,39 @@ Metadata Metadata::Parse(std::string_view text, const std::string& file) {
 }
 
 Metadata::Metadata(Json document) : document_(std::move(document)) {
-  if (const int64_t format = IntegerAt(document_, "format-version"); format != kIcebergFormat) {
+  if (const int64_t format = IntegerAt(document_, "format-version"); format != 2 && format != 3) {
     FailUnsupported(std::format("Iceberg format version {}", format));
   }
-  const auto properties = Member(document_, "properties", Json::value_t::object).get<Properties>();
-  CheckHeadwaterFormat(properties);
-  definition_ = std::make_shared<Definition>(document_.at("location").get<std::string>(),
-                                             document_.at("table-uuid").get<std::string>(),
-                                             LayoutFromJson(document_, properties), properties);
+  properties_ = Member(document_, "properties", Json::value_t::object).get<Properties>();
+  CheckHeadwaterFormat(properties_);
+  ReadDefinition();
   last_sequence_number_ = IntegerAt(document_, "last-sequence-number");
   latest_ms_ = MillisAt(document_, "last-updated-ms");
   Member(document_, "metadata-log", Json::value_t::array);
   ReadSnapshots();
 }
 
+void Metadata::ReadDefinition() {
+  shared_ = std::make_shared<Shared>(document_.at("location").get<std::string>(),
+                                     document_.at("table-uuid").get<std::string>(),
+                                     LayoutFromJson(document_, properties_));
+  if (layout().format_version >= 3) document_.emplace("next-row-id", 0);
+}
+
+int32_t Metadata::last_field_id() const { return document_.at("last-column-id"); }
+
 void Metadata::ReadSnapshots() {
   for (const Json& json : Member(document_, "snapshots", Json::value_t::array)) {
-    snapshots_.push_back(std::make_shared<StoredSnapshot>(SnapshotFromJson(json), json.dump()));
+    snapshots_.push_back(std::make_shared<StoredSnapshot>(SnapshotFromJson(json), json.dump(),
+                                                          json.value("schema-id", 0)));
     latest_ms_ = std::max(latest_ms_, Millis(snapshots_.back()->snapshot.time));
   }
   for (const Json& entry : Member(document_, "snapshot-log", Json::value_t::array)) {
-    AppendItem(snapshot_log_, entry.dump());
+    snapshot_log_.push_back(
+        {MillisAt(entry, "timestamp-ms"), SnapshotId{IntegerAt(entry, "snapshot-id")}});
   }
+  std::ranges::stable_sort(snapshots_, {},
+                           [](const auto& stored) { return stored->snapshot.sequence_number; });
   document_.erase("snapshots");
   document_.erase("snapshot-log");
 
@@ -211,7 +220,7 @@ void Metadata::ReadSnapshots() {
     throw Error(ErrorKind::kInput, "the current snapshot is missing");
   }
   for (const auto& [name, ref] : Member(document_, "refs", Json::value_t::object).items()) {
-    if (ref.at("type") == "tag") tags_[name] = SnapshotId{IntegerAt(ref, "snapshot-id")};
+    if (name != "main") refs_[name] = SnapshotId{IntegerAt(ref, "snapshot-id")};
   }
 }
 
@@ -222,8 +231,20 @@ std::string Metadata::Serialize() const {
   for (const auto& stored : snapshots_) {
     text.append(stored == snapshots_.front() ? "" : ",").append(stored->text);
   }
-  text.append(R"(],"snapshot-log":[)").append(snapshot_log_).append("]}");
-  return text;
+  text += R"(],"snapshot-log":[)";
+  for (const LogEntry& entry : snapshot_log_) {
+    std::format_to(std::back_inserter(text), R"({}{{"timestamp-ms":{},"snapshot-id":{}}})",
+                   &entry == snapshot_log_.data() ? "" : ",", entry.millis,
+                   std::to_underlying(entry.snapshot));
+  }
+  return text += "]}";
+}
+
+std::vector<const Snapshot*> Metadata::snapshots() const {
+  std::vector<const Snapshot*> all;
+  all.reserve(snapshots_.size());
+  for (const auto& stored : snapshots_) all.push_back(&stored->snapshot);
+  return all;
 }
 
 const Snapshot* Metadata::current() const { return current_ ? Find(*current_) : nullptr; }
@@ -236,42 +257,90 @@ const Snapshot* Metadata::Find(SnapshotId id) const {
 }
 
 const Snapshot* Metadata::FindTag(const std::string& tag) const {
-  const auto found = tags_.find(tag);
-  return found == tags_.end() ? nullptr : Find(found->second);
+  const auto found = refs_.find(tag);
+  return found == refs_.end() ? nullptr : Find(found->second);
 }
 
 Snapshot Metadata::StartSnapshot() const {
   return {.id = SnapshotId{RandomId()},
           .parent = current_,
-          .sequence_number = last_sequence_number_ + 1};
+          .sequence_number = last_sequence_number_ + 1,
+          .time = Timestamp(milliseconds(std::max(Millis(Now()), latest_ms_ + 1))),
+          .first_row_id = layout().format_version >= 3
+                              ? std::optional(IntegerAt(document_, "next-row-id"))
+                              : std::nullopt};
 }
 
-Metadata Metadata::With(Snapshot snapshot, const std::string& tag, const std::string& file) const {
-  Assert(tag != "main", "the main branch is not used as a tag");
+Metadata Metadata::With(std::optional<Snapshot> snapshot, const MetadataEdit& edit,
+                        const std::string& file) const {
   Metadata next = *this;
-  next.current_ = snapshot.id;
-  next.last_sequence_number_ = snapshot.sequence_number;
-  next.latest_ms_ = std::max(Millis(Now()), latest_ms_ + 1);
-  snapshot.time = Timestamp(milliseconds(next.latest_ms_));
-
-  Json& document = next.document_;
-  Json& log = document["metadata-log"];
-  log.push_back({{"timestamp-ms", document["last-updated-ms"]}, {"metadata-file", file}});
+  next.latest_ms_ = std::max(Millis(snapshot ? snapshot->time : Now()), latest_ms_ + 1);
+  Json& log = next.document_["metadata-log"];
+  log.push_back({{"timestamp-ms", document_["last-updated-ms"]}, {"metadata-file", file}});
   while (std::ssize(log) > Versions::kKept) log.erase(0);
-  document["last-updated-ms"] = next.latest_ms_;
-  document["last-sequence-number"] = snapshot.sequence_number;
-  document["current-snapshot-id"] = snapshot.id;
-  document["refs"]["main"].update({{"snapshot-id", snapshot.id}, {"type", "branch"}});
-  if (!tag.empty()) {
-    document["refs"][tag].update({{"snapshot-id", snapshot.id}, {"type", "tag"}});
-    next.tags_[tag] = snapshot.id;
-  }
-
-  AppendItem(next.snapshot_log_,
-             ToText({{"timestamp-ms", next.latest_ms_}, {"snapshot-id", snapshot.id}}));
-  std::string text = ToText(SnapshotToJson(snapshot, layout().schema_id));
-  next.snapshots_.push_back(std::make_shared<StoredSnapshot>(std::move(snapshot), std::move(text)));
+  next.document_["last-updated-ms"] = next.latest_ms_;
+  if (snapshot) next.Append(*std::move(snapshot));
+  next.Apply(edit);
+  if (edit.schema || edit.format_version) next.Redefine(edit);
   return next;
+}
+
+void Metadata::Append(Snapshot snapshot) {
+  if (snapshot.first_row_id)
+    document_["next-row-id"] = *snapshot.first_row_id + snapshot.added_rows;
+  current_ = snapshot.id;
+  last_sequence_number_ = snapshot.sequence_number;
+  document_["last-sequence-number"] = snapshot.sequence_number;
+  document_["current-snapshot-id"] = snapshot.id;
+  document_["refs"]["main"].update({{"snapshot-id", snapshot.id}, {"type", "branch"}});
+  snapshot_log_.push_back({latest_ms_, snapshot.id});
+  std::string text = ToText(SnapshotToJson(snapshot, layout().schema_id));
+  snapshots_.push_back(
+      std::make_shared<StoredSnapshot>(std::move(snapshot), std::move(text), layout().schema_id));
+}
+
+void Metadata::Redefine(const MetadataEdit& edit) {
+  if (edit.format_version) document_["format-version"] = *edit.format_version;
+  if (edit.schema) {
+    // A wide table's schemas would outweigh the rest, so only those of snapshots stay.
+    auto& schemas = document_["schemas"].get_ref<Json::array_t&>();
+    int32_t id = 0;
+    for (const Json& schema : schemas) id = std::max(id, schema.at("schema-id").get<int32_t>() + 1);
+    std::erase_if(schemas, [&](const Json& schema) {
+      return !std::ranges::contains(snapshots_, IntegerAt(schema, "schema-id"),
+                                    &StoredSnapshot::schema_id);
+    });
+    schemas.push_back(SchemaToJson(*edit.schema, id));
+    document_["current-schema-id"] = id;
+    document_["last-column-id"] = std::max(last_field_id(), HighestId(edit.schema->fields));
+  }
+  ReadDefinition();
+}
+
+void Metadata::Apply(const MetadataEdit& edit) {
+  for (const auto& [tag, snapshot] : edit.tags) {
+    Assert(tag != "main", "the main branch is not used as a tag");
+    if (snapshot) {
+      Assert(Find(*snapshot) != nullptr, "a tag names a snapshot that is kept");
+      document_["refs"][tag].update({{"snapshot-id", *snapshot}, {"type", "tag"}});
+      refs_[tag] = *snapshot;
+    } else {
+      document_["refs"].erase(tag);
+      refs_.erase(tag);
+    }
+  }
+  for (const auto& [name, value] : edit.properties) {
+    properties_.erase(name);
+    if (value) properties_.emplace(name, *value);
+  }
+  document_["properties"] = properties_;
+
+  std::set<SnapshotId> expired = edit.expired;
+  if (current_) expired.erase(*current_);
+  for (const SnapshotId named : refs_ | std::views::values) expired.erase(named);
+  std::erase_if(snapshots_, [&](const auto& each) { return expired.contains(each->snapshot.id); });
+  std::erase_if(snapshot_log_,
+                [&](const LogEntry& each) { return expired.contains(each.snapshot); });
 }
 
 }  // namespace headwater::iceberg

@@ -227,7 +227,19 @@ ParquetReader::ParquetReader(std::shared_ptr<ObjectStore> store, std::string pat
   state_ = Reading(path, [&] { return std::make_shared<State>(std::move(store), path, file); });
 }
 
-ParquetReader::~ParquetReader() = default;
+int ParquetReader::column_count() const { return state_->layout.footer()->num_columns(); }
+
+int64_t ParquetReader::BytesPerRow() const {
+  return Reading(state_->path, [&layout = state_->layout] {
+    int64_t bytes = 0;
+    for (int group = 0; group < layout.row_groups(); ++group) {
+      for (int leaf = 0; leaf < layout.footer()->num_columns(); ++leaf) {
+        bytes += layout.BytesPerRow(group, leaf) * layout.RowsOf(group);
+      }
+    }
+    return bytes / std::max<int64_t>(layout.rows(), 1);
+  });
+}
 
 ParquetReader::NextBatch ParquetReader::Scan(std::span<const Field> fields) const {
   // The file is open from the first call to the one that finds its end.

@@ -21,7 +21,11 @@ namespace headwater::iceberg {
 class ParquetReader {
  public:
   ParquetReader(std::shared_ptr<ObjectStore> store, std::string path);
-  ~ParquetReader();
+
+  int column_count() const;
+
+  // About how much memory a row takes once decoded.
+  int64_t BytesPerRow() const;
 
   // All rows in order, in batches of bounded size; then null. `fields` may be empty. The function
   // may outlive this reader.

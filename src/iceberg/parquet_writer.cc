@@ -29,6 +29,9 @@ constexpr int64_t kRowGroupBytes = 64 * kMiB;
 constexpr int kMinParallelThreads = 3;
 constexpr int64_t kMinParallelBytes = 2 * kMiB;
 
+// Past these, a manifest describes only the key and our own columns. The footer describes all.
+constexpr size_t kColumnsWithMetrics = 100;
+
 // How many code points or bytes of a bound are kept.
 constexpr int64_t kManifestBoundLength = 16;
 constexpr int64_t kFooterBoundLength = 64;
@@ -151,6 +154,7 @@ class FileWriter {
     entry_.size_bytes = bytes_->size();
     for (size_t i = 0; i < schema_.fields.size(); ++i) {
       const Field& field = schema_.fields[i];
+      if (i >= kColumnsWithMetrics && !field.required && !field.name.starts_with('_')) continue;
       ColumnMetrics& metrics = entry_.metrics[LeafOf(field).id];
       if (field.type.kind != TypeKind::kList) metrics = summaries_[i].ToMetrics(bound_length);
       metrics.size_bytes = sizes_[i];

@@ -92,6 +92,15 @@ std::string ToText(const Json& json) {
   }
 }
 
+int32_t HighestId(const std::vector<Field>& fields) {
+  int32_t highest = 0;
+  for (const Field& field : fields) {
+    Assert(field.id != FieldId{}, "field ids are assigned before a table is created");
+    highest = std::max({highest, std::to_underlying(field.id), HighestId(field.type.children)});
+  }
+  return highest;
+}
+
 Json SchemaToJson(const Schema& schema, int32_t schema_id) {
   Json json = {{"type", "struct"}, {"schema-id", schema_id}, {"fields", Json::array()}};
   for (const Field& field : schema.fields) {

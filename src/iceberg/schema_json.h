@@ -25,6 +25,8 @@ int64_t IntegerAt(const Json& object, const char* key);
 // Throws an input error for text that is not UTF-8.
 std::string ToText(const Json& json);
 
+int32_t HighestId(const std::vector<Field>& fields);
+
 // The key becomes the identifier fields if Iceberg allows that of all its columns.
 Json SchemaToJson(const Schema& schema, int32_t schema_id);
 

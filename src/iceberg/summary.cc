@@ -47,7 +47,7 @@ std::optional<FileTally> FileTally::FromTotals(const Properties& summary) {
 }
 
 void FileTally::Add(const DataFile& file) {
-  size_bytes += file.size_bytes;
+  size_bytes += file.vector ? file.vector->size_bytes : file.size_bytes;
   if (file.content == Content::kData) {
     ++data_files;
     records += file.record_count;
@@ -68,6 +68,11 @@ Properties Summarize(const FileTally& before, const FileTally& added, const File
     if (fewer > 0) summary[counter.removed] = std::to_string(fewer);
   }
   return summary;
+}
+
+int64_t CountRows(const Snapshot& snapshot) {
+  const FileTally totals = FileTally::FromTotals(snapshot.summary).value_or(FileTally());
+  return totals.records - totals.position_deletes;
 }
 
 }  // namespace headwater::iceberg

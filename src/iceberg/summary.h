@@ -25,4 +25,7 @@ struct FileTally {
 // The operation and the counters of a snapshot whose parent has the files `before`.
 Properties Summarize(const FileTally& before, const FileTally& added, const FileTally& removed);
 
+// The live rows by the summary's counters, which is exact unless a delete is dangling or repeated.
+int64_t CountRows(const Snapshot& snapshot);
+
 }  // namespace headwater::iceberg

@@ -84,7 +84,7 @@ DataFile File(const std::string& path, int32_t part = 0, Content content = Conte
 
 class IcebergTableTest : public testing::Test {
  protected:
-  Table Load() { return Table::Load(store_, location_).value(); }
+  Table Load() { return Table::Load(InFolder(store_, location_)).value(); }
   std::string Path(const std::string& name) const { return location_ + "/metadata/" + name; }
   std::string VersionPath(int n) const { return Path(std::format("v{}.metadata.json", n)); }
   Json Document(int version) { return Json::parse(store_->Get(VersionPath(version)).value()); }
@@ -107,7 +107,7 @@ class IcebergTableTest : public testing::Test {
                                               {"id", Type::Parse("long"), true}},
                                    .key = {2, 1}});
   PartitionSpec spec_ = ParsePartitionSpec(std::vector{"part"s}, schema_);
-  Table table_ = Table::Create(store_, location_, schema_, spec_, {{"owner", "me"}});
+  Table table_ = Table::Create(InFolder(store_, location_), {schema_, spec_, {{"owner", "me"}}});
 };
 
 TEST_F(IcebergTableTest, LoadsWhatWasCreated) {
@@ -122,8 +122,8 @@ TEST_F(IcebergTableTest, LoadsWhatWasCreated) {
   EXPECT_EQ(Document(1)["schemas"][0]["identifier-field-ids"], Json({3, 2}));
   EXPECT_EQ(Document(1)["last-column-id"], 4);
   EXPECT_EQ(Hint(), "1");
-  EXPECT_FALSE(Table::Load(store_, location_ + "2"));
-  EXPECT_THAT([&] { Table::Create(store_, location_, schema_, {}, {}); },
+  EXPECT_FALSE(Table::Load(InFolder(store_, location_ + "2")));
+  EXPECT_THAT([&] { Table::Create(InFolder(store_, location_), {schema_, {}}); },
               FailsWith(ErrorKind::kConflict, location_));
 }
 
@@ -131,7 +131,7 @@ TEST_F(IcebergTableTest, KeepsAKeyThatCannotBeAnIdentifier) {
   const Schema schema =
       AssignFieldIds({.fields = {{"x", Type::Parse("double"), true}}, .key = {0}});
   location_ += "2";
-  Table::Create(store_, location_, schema, {}, {});
+  Table::Create(InFolder(store_, location_), {schema, {}});
   EXPECT_EQ(Load().schema(), schema);
   EXPECT_FALSE(Document(1)["schemas"][0].contains("identifier-field-ids"));
 }
@@ -144,16 +144,16 @@ TEST_F(IcebergTableTest, FilesComeBackWithEveryKindOfPartitionValue) {
     terms.push_back(schema.fields.back().name);
   }
   schema = AssignFieldIds(schema);
-  const DataFile file{
-      .path = "a",
-      .partition = {"\1", ToBytes(-5), ToBytes(int64_t{7}), EncodeDecimal(-129), "ä", ""},
-      .metrics = {{FieldId{1}, {1, 2, 3, 4, "", "\0"s}}, {FieldId{2}, {.nulls = 0}}},
-      .split_offsets = {4, 1'000'000'000'000}};
-  const DataFile nulls{.path = "b", .partition = Partition(terms.size())};
+  DataFile file{.path = "a",
+                .partition = {"\1", ToBytes(-5), ToBytes(int64_t{7}), EncodeDecimal(-129), "ä", ""},
+                .metrics = {{FieldId{1}, {1, 2, 3, 4, "", "\0"s}}, {FieldId{2}, {.nulls = 0}}},
+                .split_offsets = {4, 1'000'000'000'000}};
+  DataFile nulls{.path = "b", .partition = Partition(terms.size())};
   location_ += "2";
-  Table::Create(store_, location_, schema, ParsePartitionSpec(terms, schema), {})
+  Table::Create(InFolder(store_, location_), {schema, ParsePartitionSpec(terms, schema)})
       .Commit({.added = {file, nulls}});
   const Table table = Load();
+  file.sequence_number = nulls.sequence_number = 1;
   EXPECT_THAT(table.Files(*table.current()), ElementsAre(file, nulls));
   EXPECT_EQ(AvroName("1 é_x"), "_1_x20_xE9_x");
 }
@@ -198,7 +198,7 @@ TEST_F(IcebergTableTest, RemovingKeepsSequenceNumbersAndThenDropsTheManifest) {
   EXPECT_EQ(manifest.partitions->at(0).upper, ToBytes(256));
   const ManifestEntry kept = ReadLiveEntries(*store_, {schema_, spec_}, manifest).at(0);
   EXPECT_EQ(kept.snapshot, first);
-  EXPECT_EQ(kept.data_sequence_number, 1);
+  EXPECT_EQ(kept.file.sequence_number, 1);
   EXPECT_EQ(kept.file_sequence_number, 1);
 
   table_.Commit({.removed = {"b"}});
@@ -271,7 +271,7 @@ TEST_F(IcebergTableTest, KeepsWhatAnotherEngineAdded) {
   EXPECT_EQ(table_.current()->parent, first);
   EXPECT_EQ(table_.current()->summary.at("total-records"), "20");
   EXPECT_EQ(table_.FindTag("ours")->id, first);
-  EXPECT_EQ(table_.FindTag("audit"), nullptr);
+  EXPECT_EQ(table_.refs().at("audit"), first);
 }
 
 TEST_F(IcebergTableTest, FencesAStaleWriter) {
@@ -296,7 +296,7 @@ TEST_F(IcebergTableTest, KeepsOnlyTheVersionsInItsLogAndFencesAWriterFromBeforeT
 
 TEST_F(IcebergTableTest, FencesAWriterWhoseTableWasMadeAfresh) {
   std::filesystem::remove_all(folder_.path());
-  Table::Create(store_, location_, schema_, spec_, {});
+  Table::Create(InFolder(store_, location_), {schema_, spec_});
   EXPECT_THAT([&] { table_.Commit({}); }, FailsWith(ErrorKind::kConflict, "v1.metadata.json"));
   EXPECT_EQ(Load().current(), nullptr);
 }
@@ -324,7 +324,7 @@ TEST_F(IcebergTableTest, ACommitThatIsAbsentOrNotSurelyDurableIsUnknown) {
 TEST_F(IcebergTableTest, LoadsTheNewestVersionWhateverTheHint) {
   store_->before_replace = FailAsAFullDisk;
   EXPECT_THAT([&] { table_.Commit({.added = {File("a")}}); },
-              FailsWith(ErrorKind::kTransient, "No space left"));
+              FailsWith(ErrorKind::kCommitUnknown, "No space left"));
   for (const char* hint : {"1", "", "two", "-1", "77", "99999999999999999999"}) {
     store_->Replace(Path("version-hint.text"), hint);
     EXPECT_THAT(LivePaths(), ElementsAre("a")) << hint;
@@ -349,7 +349,7 @@ TEST_F(IcebergTableTest, ASlowWriterLeavesTheHintAtTheNewestVersion) {
 TEST_F(IcebergTableTest, RefusesMetadataByName) {
   const Json good = Document(1);
   const std::vector<std::tuple<std::string, Json, std::string>> cases = {
-      {"/format-version", 3, "format version 3"},
+      {"/format-version", 4, "format version 4"},
       {"/properties/headwater.format-version", "2", "newer Headwater"},
       {"/properties/headwater.key-field-ids", "9", "column of the key"},
       {"/partition-specs/1", good["partition-specs"][0], "evolved partition spec"},
@@ -407,9 +407,10 @@ TEST_F(IcebergTableTest, ReadsAnotherWritersManifestByFieldId) {
                           .added_by = SnapshotId{9},
                           .added = {1, 10}};
   const ManifestEntry entry = ReadLiveEntries(*store_, {schema_, spec_}, manifest).at(0);
-  EXPECT_EQ(entry.file, File("theirs", 6));
+  DataFile expected = File("theirs", 6);
+  expected.sequence_number = 8;
+  EXPECT_EQ(entry.file, expected);
   EXPECT_EQ(entry.snapshot, SnapshotId{9});
-  EXPECT_EQ(entry.data_sequence_number, 8);
 }
 
 }  // namespace

@@ -45,9 +45,14 @@ std::optional<Versions::Version> Versions::ReadNewest() const {
   return newest;
 }
 
+bool Versions::IsNewest(int64_t number) const {
+  // The next version may have come and gone.
+  return !store_->Get(FileOf(number + 1)) && ReadHint() <= number + 1;
+}
+
 void Versions::Publish(const Version* base, const Version& next) const {
   // That the next name is free proves nothing if old versions, or the whole table, were removed.
-  if (base != nullptr && store_->Get(FileOf(base->number)) != base->bytes) {
+  if (base != nullptr && store_->Get(FileOf(base->number)) != *base->bytes) {
     throw Conflict(FileOf(base->number) + " was removed or replaced since it was read");
   }
   // Deleting first leaves no gap after a crash, so versions always go in order.
@@ -67,7 +72,7 @@ void Versions::Create(const Version& next) const {
   const std::string file = FileOf(next.number);
   std::optional<Error> failure;
   try {
-    if (store_->CreateIfAbsent(file, next.bytes)) return;
+    if (store_->CreateIfAbsent(file, *next.bytes)) return;
   } catch (const Error& error) {
     failure = error;
   }
@@ -76,8 +81,8 @@ void Versions::Create(const Version& next) const {
   std::optional<std::string> stored;
   try {
     stored = store_->Get(file);
-    if (stored == next.bytes) {
-      if (failure) store_->Replace(file, next.bytes);  // It was visible, but maybe not durable.
+    if (stored == *next.bytes) {
+      if (failure) store_->Replace(file, *next.bytes);  // It was visible, but maybe not durable.
       return;
     }
   } catch (const Error& error) {
@@ -121,7 +126,7 @@ std::optional<Versions::Version> Versions::ReadNewestFrom(std::optional<int64_t>
   std::optional<Version> newest;
   if (!number) return newest;
   while (std::optional<std::string> bytes = store_->Get(FileOf(*number))) {
-    newest = Version{(*number)++, *std::move(bytes)};
+    newest = Version{(*number)++, std::make_shared<std::string>(*std::move(bytes))};
   }
   return newest;
 }

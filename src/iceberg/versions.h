@@ -18,16 +18,17 @@ class Versions {
 
   struct Version {
     int64_t number = 0;
-    std::string bytes;
+    std::shared_ptr<const std::string> bytes;
   };
 
   Versions(std::shared_ptr<ObjectStore> store, std::string folder);
 
-  const std::string& folder() const { return folder_; }
   std::string FileOf(int64_t number) const;
 
   // Nothing if there is no version at all.
   std::optional<Version> ReadNewest() const;
+
+  bool IsNewest(int64_t number) const;
 
   // Makes `next` durable as the successor of `base`, which is null for the first version. Throws a
   // conflict if `base` is no longer the newest, and kCommitUnknown if the outcome is in doubt.

@@ -37,6 +37,7 @@ struct TableChanges {
   // is still the log it read last time.
   std::vector<TransactionMark> transactions;
 
+  std::vector<uint32_t> inserts;  // The upserts that the source knows to be of new rows, ascending.
   NulledCounts nulled;
 
   // A change could not be decoded. The batch ends before the transaction that holds it, earlier

@@ -46,4 +46,12 @@ std::string QuoteIdentifier(std::string_view name) {
   return quoted + '"';
 }
 
+std::string FoldCase(std::string_view name) {
+  std::string folded(name);
+  for (char& c : folded) {
+    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+  }
+  return folded;
+}
+
 }  // namespace headwater

@@ -24,4 +24,7 @@ struct TableName {
 // A name in double quotes, as SQL takes it.
 std::string QuoteIdentifier(std::string_view name);
 
+// A name as SQL compares it: with its ASCII letters in lower case.
+std::string FoldCase(std::string_view name);
+
 }  // namespace headwater

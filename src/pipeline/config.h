@@ -9,9 +9,13 @@
 
 #include "base/units.h"
 #include "iceberg/parquet_writer.h"
+#include "iceberg/rest_catalog.h"
 #include "model/schema.h"
 #include "model/source.h"
 #include "source/postgres/postgres.h"
+#include "store/s3_store.h"
+#include "table/definition.h"
+#include "table/retention.h"
 
 namespace headwater {
 
@@ -35,22 +39,33 @@ struct Selection {
 };
 
 struct TableConfig {
-  TableName name;  // In the lake.
-  std::string source;
+  TableName name;      // In the lake.
+  std::string source;  // Empty for a table that only `write` fills.
   TableName source_table;
   std::vector<std::string> key;
   std::vector<std::string> partition_by;
+  std::vector<std::string> sort_by;
   Selection selection;
+  TableRules rules;
+  bool patches = false;
+  bool keeps_changes = false;
   Duration commit_interval{};  // The table's own, or else the config's.
+  Retention retention;         // Likewise.
+  int format_version = 2;      // Likewise.
   iceberg::Compression compression = iceberg::Compression::kZstd;
   int64_t target_file_size = 128 * kMiB;
 };
 
 struct Config {
   std::string warehouse;  // A store location.
+  std::optional<iceberg::RestOptions> catalog;
+  S3Options s3;
+  int64_t s3_cache_size = 4 * kGiB;
   std::filesystem::path cache_dir;
   Duration commit_interval = std::chrono::seconds(1);
   int64_t memory_limit = kGiB;
+  Retention retention;
+  int format_version = 2;
   std::vector<SourceConfig> sources;
   std::vector<TableConfig> tables;
 
@@ -58,7 +73,7 @@ struct Config {
   const SourceConfig& FindSource(const std::string& name) const;
   const TableConfig& FindTable(const std::string& name) const;
 
-  // Where the table lives: <warehouse>/<schema>/<name>.
+  // Where the table lives, unless a catalog places it: <warehouse>/<schema>/<name>.
   std::string Location(const TableConfig& table) const;
 };
 

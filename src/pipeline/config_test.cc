@@ -145,6 +145,11 @@ TEST_F(ConfigTest, GivesEverySourceItsOwnValidSlot) {
 TEST_F(ConfigTest, NamesTheLineAndTheCause) {
   const std::map<std::string, std::string> causes = {
       {"  raw.t: {from: app, exlcude: [a]}", "Did you mean \"exclude\"?"},
+      {"  raw.t: {from: app, order_by: a}", "in order"},
+      {"  raw.t: {from: app, keep: changes, on_delete: mark}", "only grows"},
+      {"  raw.t: {from: app, format_version: 1}", "2, 3"},
+      {"  raw.t: {key: [], merge: patch}", "only grows"},
+      {"  raw.t: {key: [a], mask: {a: redact}}", "no source"},
       {"  raw.t: {from: ap}", "Did you mean \"app\"?"},
       {"  raw.t: {from: app, from: app}", "duplicate key \"from\""},
       {"  raw.t: {table: t}", "\"from\" is missing"},
@@ -182,7 +187,10 @@ TEST_F(ConfigTest, NamesTheLineAndTheCause) {
 }
 
 TEST_F(ConfigTest, RefusesWhatIsNotSupported) {
-  EXPECT_THAT(Refusal("warehouse: s3://bucket/lake"), HasSubstr("s3:// is not supported"));
+  EXPECT_THAT(Refusal("warehouse: gs://bucket/lake"), HasSubstr("is not supported"));
+  EXPECT_THAT(Refusal("warehouse: s3://host:9000/lake"), HasSubstr("no host"));
+  EXPECT_THAT(Refusal("warehouse: .\ncatalog: {type: rest, uri: 'http://a:b@c'}"),
+              HasSubstr("no credentials"));
   const std::string start = "warehouse: lake\nsources:\n  app: ";
   EXPECT_THAT(Refusal(start + "{brokers: b, type: kafka}"),
               HasSubstr("\"kafka\" is not supported"));

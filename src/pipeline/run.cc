@@ -36,21 +36,8 @@ void CheckSelection(const Config& config, const RunOptions& options) {
   }
 }
 
-TableSpec MakeSpec(const Config& config, const TableConfig& table, const RunOptions& options) {
-  const auto selects = [&](const std::string& glob) { return Matches(glob, table); };
-  const FileOptions files{table.compression,
-                          std::min(table.target_file_size, config.memory_limit / 16)};
-  return {.name = table.name.ToString(),
-          .location = config.Location(table),
-          .selected = options.select.empty() || std::ranges::any_of(options.select, selects),
-          .request = MakeRequest(table),
-          .make_shaper = std::bind_front(MakeShaper, table),
-          .partition_by = table.partition_by,
-          .commit_interval = table.commit_interval,
-          .writer = {config.cache_dir, files, config.memory_limit / 8 / std::ssize(config.tables)}};
-}
-
-SourceSpec MakeSpec(const Config& config, const SourceConfig& source, const RunOptions& options) {
+SourceSpec MakeSpec(const Config& config, const Warehouse& warehouse, const SourceConfig& source,
+                    const RunOptions& options) {
   SourceSpec spec{.name = source.name,
                   .connect = std::bind_front(postgres::Connect, source.postgres),
                   .copy_workers = source.copy_workers,
@@ -58,7 +45,10 @@ SourceSpec MakeSpec(const Config& config, const SourceConfig& source, const RunO
   for (const TableConfig& table : config.tables) {
     if (table.source != source.name) continue;
     try {
-      spec.tables.push_back(MakeSpec(config, table, options));
+      TableSpec& added = spec.tables.emplace_back(SpecOf(config, warehouse, table));
+      added.selected = options.select.empty() ||
+                       std::ranges::any_of(options.select,
+                                           [&](const auto& glob) { return Matches(glob, table); });
     } catch (const Error& error) {
       throw error.About(table.name.ToString());
     }
@@ -108,23 +98,39 @@ std::vector<Error> Supervise(const SourceSpec& spec, const SyncContext& context,
 
 }  // namespace
 
+TableSpec SpecOf(const Config& config, const Warehouse& warehouse, const TableConfig& table) {
+  return {.name = table.name.ToString(),
+          .catalog = warehouse.CatalogOf(table),
+          .request = MakeRequest(table),
+          .make_shaper = std::bind_front(MakeShaper, table),
+          .partition_by = table.partition_by,
+          .rules = table.rules,
+          .keeps_changes = table.keeps_changes,
+          .commit_interval = table.commit_interval,
+          .writer = WriterOptionsFor(config, table)};
+}
+
 std::vector<Error> RunPipeline(const Config& config, const RunOptions& options,
                                const std::stop_token& stop) {
   CheckSelection(config, options);
+  const Warehouse warehouse(config);
   std::vector<SourceSpec> sources;
   for (const SourceConfig& source : config.sources) {
-    SourceSpec spec = MakeSpec(config, source, options);
+    SourceSpec spec = MakeSpec(config, warehouse, source, options);
     if (std::ranges::any_of(spec.tables, &TableSpec::selected)) sources.push_back(std::move(spec));
   }
 
   FitAllocatorTo(config.memory_limit);
   SyncMemory memory(config.memory_limit);
+  // Each compaction holds a file's worth of rows, which `memory_limit` allows for once.
+  ThreadPool upkeep_pool(1);
   // Writers also wait for the disk, so there are more of them than cores.
   ThreadPool pool(std::thread::hardware_concurrency() + 2);
-  const SyncContext context{.store = OpenLocalStore(),
+  const SyncContext context{.store = warehouse.store(),
                             .warehouse = config.warehouse,
                             .process = RandomUuid(),
                             .pool = pool,
+                            .upkeep_pool = upkeep_pool,
                             .memory = memory,
                             .once = options.once,
                             .on_progress = options.on_progress};

@@ -181,12 +181,4 @@ void Database::Execute(const std::string& sql) {
   execution.ThrowIfFailed();
 }
 
-std::string FoldCase(std::string_view name) {
-  std::string folded(name);
-  for (char& c : folded) {
-    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
-  }
-  return folded;
-}
-
 }  // namespace headwater

@@ -88,7 +88,4 @@ class Database {
   std::shared_ptr<DatabaseSession> session_;
 };
 
-// A name as DuckDB compares it: with its ASCII letters in lower case.
-std::string FoldCase(std::string_view name);
-
 }  // namespace headwater

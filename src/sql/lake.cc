@@ -124,9 +124,10 @@ QueryResult QueryLake(const Lake& lake, const std::string& sql) {
 }
 
 Error TableNotCreated(const TableName& table) {
-  return {ErrorKind::kInput,
-          std::format("{} is in the config but has not been created yet", table.ToString()),
-          "Copy it with: headwater run --once"};
+  return {
+      ErrorKind::kInput,
+      std::format("{} is in the config but has not been created yet", table.ToString()),
+      "Copy it with: headwater run --once\nA table that has no source is made by: headwater write"};
 }
 
 }  // namespace headwater

@@ -120,10 +120,7 @@ class LocalStore final : public ObjectStore {
   std::shared_ptr<arrow::io::RandomAccessFile> Open(const std::string& location) override {
     const fs::path path = PathOf(location);
     Descriptor file(path, O_RDONLY);
-    if (!file.is_open() && errno == ENOENT) {
-      throw Error(ErrorKind::kInput, path.string() + " is missing",
-                  "Restore the file, or remove the table's folder to copy the table afresh.");
-    }
+    if (!file.is_open() && errno == ENOENT) throw MissingObject(path);
     if (!file.is_open()) FailCall("read", path);
     auto opened = Ok(arrow::io::ReadableFile::Open(file.get()));
     file.Release();
@@ -181,12 +178,12 @@ class LocalStore final : public ObjectStore {
     const fs::path path = PathOf(folder);
     std::vector<std::string> names;
     std::error_code error;
-    for (fs::directory_iterator entry(path, error), end; !error && entry != end;
+    for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
          entry.increment(error)) {
-      std::string name = entry->path().filename();
       std::error_code vanished;
-      if (entry->is_regular_file(vanished) && !name.starts_with(kTemporaryPrefix)) {
-        names.push_back(std::move(name));
+      if (entry->is_regular_file(vanished) &&
+          !entry->path().filename().native().starts_with(kTemporaryPrefix)) {
+        names.push_back(entry->path().lexically_relative(path));
       }
     }
     if (error && error.value() != ENOENT) FailCall("list", path, error.value());

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
+
 namespace headwater {
 
 // Whole objects named by location, such as "file:///lake/a/b/data/x.parquet". A location is a
@@ -37,9 +39,15 @@ class ObjectStore {
   // Deleting what does not exist succeeds.
   virtual void Delete(const std::string& location) = 0;
 
-  // The names of the objects directly in `folder`, sorted. None if it does not exist.
+  // The paths below `folder` of all the objects in it, sorted. None if it does not exist.
   virtual std::vector<std::string> List(const std::string& folder) = 0;
 };
+
+// The input error for an object that must exist.
+inline Error MissingObject(const std::string& name) {
+  return {ErrorKind::kInput, name + " is missing",
+          "Restore the file, or remove the table's folder to copy the table afresh."};
+}
 
 // The store for "file:" locations.
 std::shared_ptr<ObjectStore> OpenLocalStore();

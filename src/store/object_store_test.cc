@@ -6,12 +6,14 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <format>
 #include <set>
 #include <thread>
 
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/temporary_folder.h"
+#include "store/s3_store.h"
 
 namespace headwater {
 namespace {
@@ -29,90 +31,100 @@ auto FailsWith(ErrorKind kind, const std::string& text) {
       AllOf(Property(&Error::kind, kind), Property(&Error::what, HasSubstr(text))));
 }
 
-// A store joins the suite with such a type: the store, and an empty folder in it.
 struct Local {
   TemporaryFolder folder;
   std::shared_ptr<ObjectStore> store = OpenLocalStore();
   std::string root = LocalLocation(folder.path() / "my läke %20");
 };
 
-template <typename Backend>
+// What every store must do. The scenario tests run it again with HEADWATER_TEST_BUCKET set.
 class ObjectStoreTest : public testing::Test {
  protected:
-  ObjectStore& store() { return *backend_.store; }
+  ObjectStoreTest() {
+    if (const char* bucket = std::getenv("HEADWATER_TEST_BUCKET")) {
+      backend_.store = OpenS3Store({});
+      backend_.root = std::format("s3://{}/{}/my läke %20", bucket, RandomUuid());
+    }
+  }
+
+  ObjectStore& store() const { return *backend_.store; }
   std::string At(const std::string& name) const { return backend_.root + "/" + name; }
 
  private:
-  Backend backend_;
+  Local backend_;
 };
 
-TYPED_TEST_SUITE(ObjectStoreTest, testing::Types<Local>);
-
-TYPED_TEST(ObjectStoreTest, GetsWhatWasPut) {
-  const std::string bytes("a\0\xff", 3);
-  EXPECT_EQ(this->store().Get(this->At("a/b/c")), std::nullopt);
-  this->store().Put(this->At("a/b/c"), bytes);
-  this->store().Put(this->At("empty"), "");
-  EXPECT_EQ(this->store().Get(this->At("a/b/c")), bytes);
-  EXPECT_EQ(this->store().Get(this->At("empty")), "");
+TEST_F(ObjectStoreTest, KeepsALargeObjectWhole) {
+  std::string bytes;
+  for (int i = 0; bytes.size() < 18'000'000; ++i) bytes += std::to_string(i);
+  store().Put(At("large"), bytes);
+  EXPECT_TRUE(store().Get(At("large")) == bytes);
 }
 
-TYPED_TEST(ObjectStoreTest, OpensAnObjectThatMustExist) {
-  this->store().Put(this->At("digits"), "0123456789");
-  const auto file = this->store().Open(this->At("digits"));
+TEST_F(ObjectStoreTest, GetsWhatWasPut) {
+  const std::string bytes("a\0\xff", 3);
+  EXPECT_EQ(store().Get(At("a/b/c")), std::nullopt);
+  store().Put(At("a/b/c"), bytes);
+  store().Put(At("empty"), "");
+  EXPECT_EQ(store().Get(At("a/b/c")), bytes);
+  EXPECT_EQ(store().Get(At("empty")), "");
+}
+
+TEST_F(ObjectStoreTest, OpensAnObjectThatMustExist) {
+  store().Put(At("digits"), "0123456789");
+  const auto file = store().Open(At("digits"));
   EXPECT_EQ(Ok(file->GetSize()), 10);
   EXPECT_EQ(Ok(file->ReadAt(3, 4))->ToString(), "3456");
-  EXPECT_THAT([&] { this->store().Open(this->At("lost")); }, FailsWith(ErrorKind::kInput, "lost"));
+  EXPECT_THAT([&] { store().Open(At("lost")); }, FailsWith(ErrorKind::kInput, "lost"));
 }
 
-TYPED_TEST(ObjectStoreTest, OneOfManyCreatorsWins) {
+TEST_F(ObjectStoreTest, OneOfManyCreatorsWins) {
   for (int round = 0; round < 10; ++round) {
-    const std::string location = this->At(std::to_string(round) + "/v1");
+    const std::string location = At(std::to_string(round) + "/v1");
     std::atomic<int> winners = 0;
     std::atomic<int> winner = -1;
     std::vector<std::jthread> creators(4);
     for (int id = 0; id < std::ssize(creators); ++id) {
       creators[id] = std::jthread([&, id] {
-        if (!this->store().CreateIfAbsent(location, std::to_string(id))) return;
+        if (!store().CreateIfAbsent(location, std::to_string(id))) return;
         ++winners;
         winner = id;
       });
     }
     creators.clear();
     EXPECT_EQ(winners, 1);
-    EXPECT_EQ(this->store().Get(location), std::to_string(winner));
+    EXPECT_EQ(store().Get(location), std::to_string(winner));
   }
 }
 
-TYPED_TEST(ObjectStoreTest, ReadersNeverSeeHalfAReplacement) {
+TEST_F(ObjectStoreTest, ReadersNeverSeeHalfAReplacement) {
   const std::set<std::string> versions = {std::string(100'000, 'a'), std::string(50'000, 'b')};
-  this->store().Replace(this->At("f/hint"), *versions.begin());
+  store().Replace(At("f/hint"), *versions.begin());
   std::atomic<bool> done = false;
   const std::jthread writer([&] {
     for (int round = 0; round < 10; ++round) {
-      for (const std::string& bytes : versions) this->store().Replace(this->At("f/hint"), bytes);
+      for (const std::string& bytes : versions) store().Replace(At("f/hint"), bytes);
     }
     done = true;
   });
   while (!done) {
-    ASSERT_TRUE(versions.contains(this->store().Get(this->At("f/hint")).value_or("")));
-    ASSERT_THAT(this->store().List(this->At("f")), ElementsAre("hint"));
+    ASSERT_TRUE(versions.contains(store().Get(At("f/hint")).value_or("")));
+    ASSERT_THAT(store().List(At("f")), ElementsAre("hint"));
   }
-  EXPECT_EQ(this->store().Get(this->At("f/hint")), *versions.rbegin());
+  EXPECT_EQ(store().Get(At("f/hint")), *versions.rbegin());
 }
 
-TYPED_TEST(ObjectStoreTest, ListsOnlyTheObjectsDirectlyInAFolder) {
-  EXPECT_THAT(this->store().List(this->At("f")), IsEmpty());
-  for (const char* name : {"f/b", "f/a", "f/deeper/c", "f2/d"})
-    this->store().Put(this->At(name), "");
-  EXPECT_THAT(this->store().List(this->At("f")), ElementsAre("a", "b"));
+TEST_F(ObjectStoreTest, ListsTheObjectsBelowAFolder) {
+  EXPECT_THAT(store().List(At("f")), IsEmpty());
+  for (const char* name : {"f/b", "f/a", "f/deeper/c", "f2/d"}) store().Put(At(name), "");
+  EXPECT_THAT(store().List(At("f")), ElementsAre("a", "b", "deeper/c"));
 }
 
-TYPED_TEST(ObjectStoreTest, DeletingTwiceSucceedsAndFreesTheName) {
-  this->store().Put(this->At("a"), "old");
-  this->store().Delete(this->At("a"));
-  this->store().Delete(this->At("a"));
-  EXPECT_TRUE(this->store().CreateIfAbsent(this->At("a"), "new"));
+TEST_F(ObjectStoreTest, DeletingTwiceSucceedsAndFreesTheName) {
+  store().Put(At("a"), "old");
+  store().Delete(At("a"));
+  store().Delete(At("a"));
+  EXPECT_TRUE(store().CreateIfAbsent(At("a"), "new"));
 }
 
 TEST(LocalStoreTest, LeavesNoTemporaryFile) {

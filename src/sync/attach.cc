@@ -7,26 +7,14 @@
 #include <utility>
 
 #include "base/error.h"
+#include "iceberg/catalog.h"
+#include "sync/change_log.h"
 
 namespace headwater {
 namespace {
 
 constexpr const char* kSourceTableKey = "headwater.source-table";
 constexpr const char* kSelectionKey = "headwater.selection";
-
-struct Layout {
-  Schema schema;
-  iceberg::PartitionSpec spec;
-  iceberg::Properties properties;
-};
-
-Layout LayOut(const TableSpec& spec, const Shaper& shaper) {
-  Layout layout{.schema = StoredSchema(shaper.schema()),
-                .properties = {{kSourceTableKey, spec.request.table.ToString()},
-                               {kSelectionKey, shaper.Fingerprint()}}};
-  layout.spec = iceberg::ParsePartitionSpec(spec.partition_by, layout.schema);
-  return layout;
-}
 
 std::string DescribeDifference(const Schema& stored, const Schema& wanted) {
   for (const Field& field : wanted.fields) {
@@ -44,7 +32,13 @@ std::string DescribeDifference(const Schema& stored, const Schema& wanted) {
   return "its key or the order of its columns differs";
 }
 
-void CheckFits(const iceberg::Table& table, const Layout& layout) {
+// A catalog may choose other ids, and only a table's own count.
+Schema Renumbered(Schema schema) { return iceberg::AssignFieldIds(std::move(schema)); }
+
+void CheckFits(const iceberg::Table& table, const TableSpec& spec,
+               const iceberg::Definition& layout) {
+  Schema columns = layout.schema;
+  columns.fields.resize(columns.fields.size() - spec.rules.OwnColumns().size());
   const auto differs = [&](const char* key) {
     const auto found = table.properties().find(key);
     return found == table.properties().end() || found->second != layout.properties.at(key);
@@ -52,8 +46,11 @@ void CheckFits(const iceberg::Table& table, const Layout& layout) {
   std::string cause;
   if (differs(kSourceTableKey)) {
     cause = "it is not a copy of " + layout.properties.at(kSourceTableKey);
-  } else if (table.schema() != layout.schema) {
-    cause = DescribeDifference(table.schema(), layout.schema);
+  } else if (TableRules::Of(table.properties()) != spec.rules ||
+             table.schema().key.empty() != spec.keeps_changes) {
+    cause = "it was filled under another on_delete or keep";
+  } else if (Renumbered(FirstColumnsOf(table)) != Renumbered(columns)) {
+    cause = DescribeDifference(FirstColumnsOf(table), columns);
   } else if (differs(kSelectionKey)) {
     cause = "it was filled under another where, mask, mask_key or columns";
   } else if (table.spec() != layout.spec) {
@@ -61,35 +58,48 @@ void CheckFits(const iceberg::Table& table, const Layout& layout) {
   } else {
     return;
   }
-  throw Error(
-      ErrorKind::kInput,
-      "the lake's table no longer fits its source's schema and the config: " + cause,
-      "If the config was changed by mistake, change it back. " + HowToCopyAfresh(table.location()));
+  throw Error(ErrorKind::kInput,
+              "the lake's table no longer fits its source's schema and the config: " + cause,
+              "If the config was changed by mistake, change it back. " + HowToCopyAfresh(spec));
 }
 
 }  // namespace
 
-std::string HowToCopyAfresh(std::string_view location) {
-  return std::format(
-      "To copy the table afresh, stop Headwater, remove the folder {} and run again.",
-      location.substr(location.find("//") + 2));
+iceberg::Definition LayOut(const TableSpec& spec, const Shaper& shaper) {
+  const Schema columns =
+      spec.keeps_changes ? ChangeLog::SchemaFor(shaper.schema()) : shaper.schema();
+  if (spec.keeps_changes) CheckNames(columns);
+  iceberg::Definition layout = Define(columns, spec.rules, spec.partition_by);
+  layout.properties[kSourceTableKey] = spec.request.table.ToString();
+  layout.properties[kSelectionKey] = shaper.Fingerprint();
+  layout.format_version = spec.writer.format_version;
+  SortColumns(layout.schema, spec.writer.files.sort_by);
+  return layout;
 }
 
-AttachedTable Attach(const TableSpec& spec, Source& source,
-                     const std::shared_ptr<ObjectStore>& store,
-                     std::optional<iceberg::Table> stored, const std::string& shape) {
+bool FollowsASource(const iceberg::Table& table) {
+  return table.properties().contains(kSourceTableKey);
+}
+
+std::string HowToCopyAfresh(const TableSpec& spec) {
+  return std::format("To copy the table afresh, stop Headwater, {} and run again.",
+                     spec.catalog->HowToRemove());
+}
+
+AttachedTable Attach(const TableSpec& spec, Source& source, std::optional<iceberg::Table> stored,
+                     const std::string& shape) {
   if (shape.empty()) {
-    const Layout planned = LayOut(spec, *spec.make_shaper(source.Describe(spec.request)));
-    if (stored) CheckFits(*stored, planned);
+    const iceberg::Definition planned =
+        LayOut(spec, *spec.make_shaper(source.Describe(spec.request)));
+    if (stored) CheckFits(*stored, spec, planned);
   }
   FollowedTable followed = source.Follow(spec.request, shape);
   std::unique_ptr<Shaper> shaper = spec.make_shaper(followed.description);
-  const Layout layout = LayOut(spec, *shaper);
+  const iceberg::Definition layout = LayOut(spec, *shaper);
   if (stored) {
-    CheckFits(*stored, layout);
+    CheckFits(*stored, spec, layout);
   } else {
-    stored =
-        iceberg::Table::Create(store, spec.location, layout.schema, layout.spec, layout.properties);
+    stored = iceberg::Table::Create(spec.catalog, layout);
     for (const std::string& notice : followed.description.notices) {
       spdlog::warn("{}: {}", spec.name, notice);
     }

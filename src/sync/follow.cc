@@ -65,15 +65,17 @@ class Session {
         });
   }
 
-  void Run(const std::stop_token& stop) {
-    while (!stop.stop_requested() && !Finished()) {
+  // Says whether it ended because a paused table is to go on, which takes a new session.
+  bool Run(const std::stop_token& stop) {
+    while (!stop.stop_requested() && !Finished() && !resumed_) {
       StartJobs();
       StartReads();
       ShowProgress(/*last=*/false);
       if (ReportIsDue()) Report(/*running=*/true);
       mailbox_.Serve(TimeToWait());
     }
-    Drain();
+    Drain(stop);
+    return resumed_ && !stop.stop_requested();
   }
 
  private:
@@ -83,17 +85,22 @@ class Session {
       table.caught_up |= context_.once && table.follower.durable() && committed &&
                          committed->live && committed->shard.position >= tables_.log().end;
     }
-    return std::ranges::all_of(tables_.active() | std::views::values, &Active::caught_up);
+    return (context_.once || !tables_.any_paused()) &&
+           std::ranges::all_of(tables_.active() | std::views::values, &Active::caught_up);
   }
 
   // Commits what is whole, acknowledges it, and lets go of the source.
-  void Drain() {
+  void Drain(const std::stop_token& stop) {
     if (!pump_) return;
     pump_->StopReading();
     mailbox_.Serve(Duration::zero());
     draining_ = true;
     for (StartJobs(); running_jobs_ > 0; StartJobs()) mailbox_.Serve(kPoll);
     ShowProgress(/*last=*/true);
+    // A table that only `run --once` follows would otherwise never see its upkeep finish.
+    if (context_.once && !stop.stop_requested()) {
+      tables_.ForEach([&](TableHandle, Active& table) { table.writer->Settle(stop); });
+    }
     Report(/*running=*/false);
     pump_->Close();
   }
@@ -143,17 +150,19 @@ class Session {
       table.follower.set_in_doubt(check.in_doubt);
       table.follower.ForgetSeenBy(*view_);
     });
+    resumed_ = !context_.once && tables_.AnyResumed();
     watermark_.Observe(seen.flushed, seen.time);
     if (!inside_transaction_) Reach(reached_, {});
     report_wanted_ = true;
     return reshaped;
   }
 
-  bool HasJob(const Active& table) const {
-    const bool hurry = draining_ || (context_.once && !table.caught_up &&
-                                     table.follower.HasRead(tables_.log().end));
-    return table.follower.HasJob(hurry);
+  bool InAHurry(const Active& table) const {
+    return draining_ ||
+           (context_.once && !table.caught_up && table.follower.HasRead(tables_.log().end));
   }
+
+  bool HasJob(const Active& table) const { return table.follower.HasJob(InAHurry(table)); }
 
   // The source is checked after a job's changes have been read and before they are committed.
   void StartJobs() {
@@ -166,7 +175,7 @@ class Session {
       ++running_jobs_;
       Spawn(
           context_.pool,
-          [writer = table.writer, job = table.follower.StartJob()]() mutable {
+          [writer = table.writer, job = table.follower.StartJob(InAHurry(table))]() mutable {
             return std::exchange(writer, nullptr)->Run(std::move(job));
           },
           [this, handle](std::future<WriteResult> result) {
@@ -180,6 +189,10 @@ class Session {
     report_wanted_ = true;
     tables_.With(handle, [&](Active& table) {
       WriteResult result = outcome.get();
+      if (result.paused) {
+        tables_.Pause(handle);
+        return;
+      }
       if (result.committed) listener_.on_headway();
       table.follower.FinishJob(std::move(result));
     });
@@ -284,6 +297,7 @@ class Session {
   std::optional<LogPosition> acknowledged_;
   bool inside_transaction_ = false;
   bool draining_ = false;
+  bool resumed_ = false;
   bool report_wanted_ = false;
   int running_jobs_ = 0;
   Duration tick_ = kMaxTick;
@@ -298,10 +312,8 @@ class Session {
   std::optional<StreamPump> pump_;
 };
 
-}  // namespace
-
-void FollowSource(const SourceSpec& spec, const SyncContext& context,
-                  const FollowListener& listener, const std::stop_token& stop) {
+bool RunSession(const SourceSpec& spec, const SyncContext& context, const FollowListener& listener,
+                const std::stop_token& stop) {
   // A stop cancels the setting up. Once running, the source is needed to wind down in good order.
   std::stop_source cancel;
   std::optional<std::stop_callback<std::function<void()>>> cancel_on_stop;
@@ -310,7 +322,15 @@ void FollowSource(const SourceSpec& spec, const SyncContext& context,
   Session session(spec, context, listener, *source, cancel);
   session.Start();
   cancel_on_stop.reset();
-  session.Run(stop);
+  return session.Run(stop);
+}
+
+}  // namespace
+
+void FollowSource(const SourceSpec& spec, const SyncContext& context,
+                  const FollowListener& listener, const std::stop_token& stop) {
+  while (RunSession(spec, context, listener, stop))
+    spdlog::info("{}: a table is resumed", spec.name);
 }
 
 bool MayPass(const Error& error) {

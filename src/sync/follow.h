@@ -31,6 +31,7 @@ struct SyncContext {
   std::string warehouse;
   std::string process;  // See SourceRecord.
   ThreadPool& pool;
+  ThreadPool& upkeep_pool;
   SyncMemory& memory;
   bool once = false;  // Return once the tables hold all that the source had at the start.
   ProgressListener on_progress;

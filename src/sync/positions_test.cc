@@ -88,8 +88,8 @@ TEST(JobWriter, TooManyAwaitedKeysVoidTheCopyInTheSameCommit) {
   const std::string location = LocalLocation(folder.path() / "t");
   ThreadPool pool(1);
   JobWriter writer(
-      iceberg::Table::Create(store, location, StoredSchema(test::ChangeSchema()), {}, {}),
-      {.cache_dir = folder.path() / "cache"}, pool);
+      iceberg::Table::Create(iceberg::InFolder(store, location), Define(test::ChangeSchema())),
+      {.cache_dir = folder.path() / "cache"}, pool, pool);
   std::vector<test::Change> patches(100'001);
   for (size_t i = 0; i < patches.size(); ++i) patches[i].id = i;
   ShardState copied = At(10);
@@ -100,7 +100,8 @@ TEST(JobWriter, TooManyAwaitedKeysVoidTheCopyInTheSameCommit) {
   EXPECT_EQ(result.voided_copy, 0);
   EXPECT_TRUE(result.awaited.empty());
   EXPECT_FALSE(writer.Run({.commit = copied}).committed->live);
-  EXPECT_FALSE(ReadCommittedState(*iceberg::Table::Load(store, location))->shard.copy.remaining);
+  EXPECT_FALSE(ReadCommittedState(*iceberg::Table::Load(iceberg::InFolder(store, location)))
+                   ->shard.copy.remaining);
 
   copied.copy.number = 1;
   EXPECT_TRUE(writer.Run({.commit = copied}).committed->live);

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "table/writer.h"
+#include "table/own_state.h"
 
 namespace headwater {
 namespace {
@@ -66,10 +66,9 @@ std::optional<CommittedState> ReadCommittedState(const iceberg::Table& table) {
   const iceberg::Snapshot* snapshot = LatestOwnSnapshot(table);
   if (snapshot == nullptr) return std::nullopt;
   try {
-    return CommittedState{
-        .snapshot = snapshot->id,
-        .shard = FromJson(json::parse(snapshot->summary.at(kShardsKey)).at(kOnlyShard)),
-        .live = snapshot->summary.at(kStateKey) == "live"};
+    ShardState shard = FromJson(json::parse(snapshot->summary.at(kShardsKey)).at(kOnlyShard));
+    return CommittedState{shard.position, std::move(shard),
+                          snapshot->summary.at(kStateKey) == "live"};
   } catch (const std::exception&) {
     throw Error(ErrorKind::kInput, "the positions in its last snapshot are missing or damaged");
   }

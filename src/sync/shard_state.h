@@ -35,7 +35,7 @@ struct ShardState {
 iceberg::Properties ToSummary(const ShardState& state, bool live);
 
 struct CommittedState {
-  iceberg::SnapshotId snapshot{};
+  LogPosition stored_position{};  // As committed. That of `shard` may have been moved on since.
   ShardState shard;
   bool live = false;
 };

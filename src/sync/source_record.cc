@@ -27,7 +27,7 @@ std::optional<Error> ErrorFromJson(const json& error) {
 json ToJson(const TableRecord& table) {
   return {{"table_uuid", table.table_uuid},
           {"shape", table.shape},
-          {"snapshot", table.snapshot ? json(*table.snapshot) : json()},
+          {"unchanged_since", ToString(table.unchanged_since)},
           {"position", ToString(table.position)},
           {"watermark_us", ToMicros(table.watermark)},
           {"reported_us", ToMicros(table.reported_at)},
@@ -36,17 +36,14 @@ json ToJson(const TableRecord& table) {
 }
 
 TableRecord TableFromJson(const json& stored) {
-  TableRecord table{.table_uuid = stored.at("table_uuid"),
-                    .shape = stored.at("shape"),
-                    .position = ParseLogPosition(stored.at("position").get<std::string>()),
-                    .watermark = FromMicros(stored.at("watermark_us")),
-                    .reported_at = FromMicros(stored.at("reported_us")),
-                    .error = ErrorFromJson(stored.at("error")),
-                    .lost = stored.at("lost")};
-  if (const json& snapshot = stored.at("snapshot"); !snapshot.is_null()) {
-    table.snapshot = snapshot.get<iceberg::SnapshotId>();
-  }
-  return table;
+  return {.table_uuid = stored.at("table_uuid"),
+          .shape = stored.at("shape"),
+          .unchanged_since = ParseLogPosition(stored.at("unchanged_since").get<std::string>()),
+          .position = ParseLogPosition(stored.at("position").get<std::string>()),
+          .watermark = FromMicros(stored.at("watermark_us")),
+          .reported_at = FromMicros(stored.at("reported_us")),
+          .error = ErrorFromJson(stored.at("error")),
+          .lost = stored.at("lost")};
 }
 
 SourceRecord Parse(const std::string& text, const std::string& location) {
@@ -69,15 +66,6 @@ SourceRecord Parse(const std::string& text, const std::string& location) {
   }
 }
 
-bool Descends(const iceberg::Table& table, iceberg::SnapshotId id, iceberg::SnapshotId ancestor) {
-  while (id != ancestor) {
-    const iceberg::Snapshot* snapshot = table.Find(id);
-    if (snapshot == nullptr || !snapshot->parent) return false;
-    id = *snapshot->parent;
-  }
-  return true;
-}
-
 }  // namespace
 
 const TableRecord* SourceRecord::Find(const std::string& name, const iceberg::Table& table) const {
@@ -90,9 +78,7 @@ std::optional<CommittedState> SourceRecord::StateOf(const std::string& name,
                                                     const iceberg::Table& table) const {
   std::optional<CommittedState> state = ReadCommittedState(table);
   const TableRecord* entry = Find(name, table);
-  // If no change came up to a position, that holds for later snapshots too.
-  if (state && entry != nullptr && entry->snapshot &&
-      Descends(table, state->snapshot, *entry->snapshot)) {
+  if (state && entry != nullptr && state->stored_position >= entry->unchanged_since) {
     state->shard.position = std::max(state->shard.position, entry->position);
     state->shard.watermark = std::max(state->shard.watermark, entry->watermark);
   }

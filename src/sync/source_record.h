@@ -20,8 +20,8 @@ struct TableRecord {
   std::string table_uuid;  // Empty if the table could not be created.
   std::string shape;       // See TableCheck.
 
-  // An idle table commits nothing, so this says how far its last snapshot still holds.
-  std::optional<iceberg::SnapshotId> snapshot;
+  // An idle table commits nothing, so this says that no change came from one position to another.
+  LogPosition unchanged_since{};
   LogPosition position{};
   Timestamp watermark;
 

@@ -2,20 +2,13 @@
 
 #include <algorithm>
 
+#include "iceberg/summary.h"
 #include "iceberg/table.h"
 #include "sync/source_record.h"
+#include "table/own_state.h"
 
 namespace headwater {
 namespace {
-
-// Each row is deleted at most once, so the counters give the live rows without reading a file.
-int64_t CountRows(const iceberg::Snapshot& snapshot) {
-  const auto counter = [&](const char* name) {
-    const auto found = snapshot.summary.find(name);
-    return found == snapshot.summary.end() ? 0 : std::stoll(found->second);
-  };
-  return counter("total-records") - counter("total-position-deletes");
-}
 
 void Describe(const CommittedState& state, const TableRecord* entry, TableStatus& status) {
   status.state = state.live ? "live" : "copying";
@@ -35,12 +28,13 @@ void Describe(const CommittedState& state, const TableRecord* entry, TableStatus
 
 TableStatus ReadTableStatus(const std::shared_ptr<ObjectStore>& store, const std::string& warehouse,
                             const std::string& source, const std::string& table,
-                            const std::string& location) {
+                            const std::shared_ptr<iceberg::Catalog>& catalog) {
   TableStatus status{.state = "new"};
   std::optional<Error> error;
   try {
-    const SourceRecord record = SourceRecordFile(store, warehouse, source).Load();
-    const auto stored = iceberg::Table::Load(store, location);
+    const SourceRecord record =
+        source.empty() ? SourceRecord() : SourceRecordFile(store, warehouse, source).Load();
+    const auto stored = iceberg::Table::Load(catalog);
     const auto named = record.tables.find(table);
     const bool about_this_table =
         named != record.tables.end() && named->second.table_uuid == (stored ? stored->uuid() : "");
@@ -48,11 +42,15 @@ TableStatus ReadTableStatus(const std::shared_ptr<ObjectStore>& store, const std
 
     status.running = entry != nullptr && SourceRecord::IsFresh(entry->reported_at);
     if (status.running) status.state = "copying";
-    if (const auto state = stored ? record.StateOf(table, *stored) : std::nullopt) {
-      status.rows = CountRows(*stored->current());
+    if (source.empty() && stored) {
+      status.state = "live";
+      status.rows = stored->current() != nullptr ? iceberg::CountRows(*stored->current()) : 0;
+    } else if (const auto state = stored ? record.StateOf(table, *stored) : std::nullopt) {
+      status.rows = iceberg::CountRows(*stored->current());
       Describe(*state, entry, status);
     }
     status.error_is_its_own = entry != nullptr && entry->error;
+    if (stored && IsPaused(*stored)) status.state = "paused";
     error = status.error_is_its_own ? entry->error : record.error;
     if (status.error_is_its_own || record.stopped) status.state = "stopped";
   } catch (const Error& unreadable) {

@@ -6,14 +6,15 @@
 #include <string>
 
 #include "base/units.h"
+#include "iceberg/table.h"
 #include "model/change_stream.h"
 #include "store/object_store.h"
 
 namespace headwater {
 
-// What the warehouse says about a table that follows a source.
+// What the warehouse says about a table.
 struct TableStatus {
-  std::string state;     // "new", "copying", "live" or "stopped".
+  std::string state;     // "new", "copying", "live", "paused" or "stopped".
   bool running = false;  // A process has reported on it in the last seconds.
   int64_t rows = 0;
   std::optional<double> copied;  // The fraction, while copying.
@@ -26,9 +27,9 @@ struct TableStatus {
   bool error_is_its_own = false;  // And not its source's.
 };
 
-// `table` is its name in the config, and `location` where it lives. It contacts no source.
+// `table` is its name in the config, and `source` is empty if it has none. It contacts no source.
 TableStatus ReadTableStatus(const std::shared_ptr<ObjectStore>& store, const std::string& warehouse,
                             const std::string& source, const std::string& table,
-                            const std::string& location);
+                            const std::shared_ptr<iceberg::Catalog>& catalog);
 
 }  // namespace headwater

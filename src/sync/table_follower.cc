@@ -23,7 +23,9 @@ TableFollower::TableFollower(Setup setup, SyncMemory& memory)
       first_position_(state_.position),
       log_check_(state_, setup.stream_start),
       recent_(std::move(setup.source_key), memory.recent),
-      queue_(memory.queued) {}
+      queue_(memory.queued) {
+  if (setup.keeps_changes) change_log_.emplace(shaper_->schema());
+}
 
 void TableFollower::Append(TableChanges changes) {
   if (changes.failure) throw Error(*changes.failure);
@@ -33,7 +35,8 @@ void TableFollower::Append(TableChanges changes) {
   const TransactionMark& last = changes.transactions.back();
   state_.witness = {last.position, last.committed_at};
   CountNulled(changes.nulled);
-  queue_.Push(shaper_->Apply(std::move(changes.batch)));
+  changes.batch = shaper_->Apply(std::move(changes.batch));
+  queue_.Push(change_log_ ? change_log_->FromStream(changes) : std::move(changes.batch));
 }
 
 void TableFollower::Reach(LogPosition reached, Timestamp watermark) {
@@ -120,21 +123,26 @@ void TableFollower::ApplyRead(Read read) {
     copied_rows_ += read.chunk->rows.size();
   }
   CountNulled(read.chunk->nulled);
-  queue_.Push(rows->size() > 0 ? shaper_->Apply(std::move(*rows)) : ChangeBatch());
+  ChangeBatch shaped = rows->size() > 0 ? shaper_->Apply(std::move(*rows)) : ChangeBatch();
+  if (change_log_ && shaped.size() > 0) shaped = change_log_->FromCopy(shaped, state_.position);
+  queue_.Push(std::move(shaped));
 }
 
 bool TableFollower::HasJob(bool hurry) const {
   if (writing_) return false;
   // The first job opens the writer, and finds the keys that an earlier run left awaited.
-  if (!opened_) return true;
+  return !opened_ || HasChangesDue(hurry) || (!hurry && Now() >= upkeep_at_);
+}
+
+bool TableFollower::HasChangesDue(bool hurry) const {
   if (queue_.empty()) return false;
   if (queue_.bytes() >= memory_.job_bytes || memory_.queued.full()) return true;
   return queue_.has_whole() && (hurry || Now() >= *due_at_);
 }
 
-WriteJob TableFollower::StartJob() {
+WriteJob TableFollower::StartJob(bool hurry) {
   writing_ = true;
-  if (!std::exchange(opened_, true)) return {};
+  if (!std::exchange(opened_, true) || !HasChangesDue(hurry)) return {};
   WriteJob job = queue_.Take(memory_.job_bytes);
   job.in_doubt = in_doubt_;
   if (!queue_.has_whole()) due_at_.reset();
@@ -143,6 +151,7 @@ WriteJob TableFollower::StartJob() {
 
 void TableFollower::FinishJob(WriteResult result) {
   writing_ = false;
+  upkeep_at_ = result.upkeep_at;
   if (result.committed) committed_ = std::move(result.committed);
   if (result.voided_copy && state_.copy.number <= *result.voided_copy) {
     spdlog::warn("{}: too many rows need reading again, so its copy starts over", name_);

@@ -7,6 +7,7 @@
 #include "base/memory_budget.h"
 #include "model/shaper.h"
 #include "model/source.h"
+#include "sync/change_log.h"
 #include "sync/commit_queue.h"
 #include "sync/job_writer.h"
 #include "sync/log_check.h"
@@ -41,6 +42,7 @@ class TableFollower {
     ShardState state;
     std::optional<CommittedState> committed;
     LogPosition stream_start{};
+    bool keeps_changes = false;
   };
 
   TableFollower(Setup setup, SyncMemory& memory);
@@ -55,9 +57,10 @@ class TableFollower {
   void ForgetSeenBy(const ReadView& latest);
   size_t outstanding_reads() const { return reads_.outstanding(); }
 
-  // With `hurry`, what is whole does not wait for the commit interval.
+  // With `hurry`, what is whole does not wait for the commit interval, and upkeep is no reason for
+  // a job.
   bool HasJob(bool hurry) const;
-  WriteJob StartJob();
+  WriteJob StartJob(bool hurry);
   void FinishJob(WriteResult result);
 
   // See TableCheck. What is committed meanwhile is not `live`.
@@ -80,6 +83,7 @@ class TableFollower {
   CopyProgress progress() const;
 
  private:
+  bool HasChangesDue(bool hurry) const;
   void Seal();
   void ApplyReadyReads();
   void ApplyRead(Read read);
@@ -87,6 +91,7 @@ class TableFollower {
 
   std::string name_;
   std::unique_ptr<Shaper> shaper_;
+  std::optional<ChangeLog> change_log_;
   Duration commit_interval_;
   SyncMemory& memory_;
 
@@ -99,6 +104,7 @@ class TableFollower {
   TableReads reads_;
   CommitQueue queue_;
   std::optional<Timestamp> due_at_;
+  Timestamp upkeep_at_;
   bool opened_ = false;
   bool writing_ = false;
   bool in_doubt_ = false;

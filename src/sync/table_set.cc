@@ -8,13 +8,14 @@
 #include <utility>
 
 #include "sync/log_check.h"
+#include "table/own_state.h"
 
 namespace headwater {
 namespace {
 
 Error WithRemedy(const Error& error, const TableSpec& spec) {
   if (!error.remedy().empty() || error.kind() != ErrorKind::kInput) return error;
-  return {error.kind(), error.what(), HowToCopyAfresh(spec.location)};
+  return {error.kind(), error.what(), HowToCopyAfresh(spec)};
 }
 
 }  // namespace
@@ -61,8 +62,9 @@ TableSet::TableSet(const SourceSpec& spec, const SyncContext& context,
 std::optional<TableSet::Candidate> TableSet::Prepare(const TableSpec& spec, Source& source) {
   // Whatever goes wrong below, the log is kept for a table that may still want it.
   const LogPosition held_before = std::exchange(held_, LogPosition{});
-  std::optional<iceberg::Table> stored = iceberg::Table::Load(context_.store, spec.location);
-  const auto committed = stored ? record_.StateOf(spec.name, *stored) : std::nullopt;
+  std::optional<iceberg::Table> stored = iceberg::Table::Load(spec.catalog);
+  const auto committed =
+      stored && FollowsASource(*stored) ? record_.StateOf(spec.name, *stored) : std::nullopt;
 
   TableRecord& entry = record_.tables[spec.name];
   if (!committed || entry.table_uuid != stored->uuid()) {
@@ -70,22 +72,27 @@ std::optional<TableSet::Candidate> TableSet::Prepare(const TableSpec& spec, Sour
   }
   if (!committed || entry.lost) held_ = held_before;
   if (!spec.selected) return std::nullopt;
+  if (stored && IsPaused(*stored)) {
+    spdlog::info("{} is paused", spec.name);
+    paused_[spec.catalog] = std::move(stored);
+    return std::nullopt;
+  }
   if (entry.lost) throw Error(*entry.error);
   if (committed && committed->shard.log_identity != log_.identity) {
     throw Error(ErrorKind::kInput,
                 "a gap in the log: the source's url leads to another database than the one that "
                 "this table was copied from",
-                "If the url is wrong, correct it. " + HowToCopyAfresh(spec.location));
+                "If the url is wrong, correct it. " + HowToCopyAfresh(spec));
   }
   if (committed && entry.shape.empty()) {
-    throw Error(ErrorKind::kInput,
-                "the warehouse's _headwater folder has no record of this table under this source, "
-                "so changes to its definition cannot be ruled out",
-                "If the source was renamed, or that folder removed, undo that. " +
-                    HowToCopyAfresh(spec.location));
+    throw Error(
+        ErrorKind::kInput,
+        "the warehouse's _headwater folder has no record of this table under this source, "
+        "so changes to its definition cannot be ruled out",
+        "If the source was renamed, or that folder removed, undo that. " + HowToCopyAfresh(spec));
   }
 
-  AttachedTable attached = Attach(spec, source, context_.store, std::move(stored), entry.shape);
+  AttachedTable attached = Attach(spec, source, std::move(stored), entry.shape);
   entry.table_uuid = attached.table.uuid();
   entry.error.reset();
   held_ = held_before;
@@ -128,9 +135,10 @@ void TableSet::Activate(std::list<Candidate> candidates, bool log_is_new) {
     TableFollower::Setup setup{spec.name,           followed.description.schema.key,
                                std::move(shaper),   spec.commit_interval,
                                state_of(candidate), candidate.committed,
-                               stream_start_};
+                               stream_start_,       spec.keeps_changes};
     first_positions_[followed.handle] = setup.state.position;
-    auto writer = std::make_shared<JobWriter>(std::move(table), spec.writer, context_.pool);
+    auto writer = std::make_shared<JobWriter>(std::move(table), spec.writer, context_.pool,
+                                              context_.upkeep_pool);
     active_.emplace(followed.handle,
                     Active{spec, {std::move(setup), context_.memory}, std::move(writer)});
   }
@@ -148,18 +156,40 @@ void TableSet::With(TableHandle handle, const std::function<void(Active&)>& step
     step(table);
   } catch (const Error& error) {
     if (!StopsOneTable(error)) throw;
-    Note(table);
-    if (!is_gap && (table.follower.committed() || table.follower.writing())) {
-      Hold(table.follower.durable());
-    }
-    if (table.copying && context_.on_progress) {
-      CopyProgress progress = table.follower.progress();
-      progress.finished = true;
-      context_.on_progress(progress);
-    }
+    Retire(table, !is_gap);
     Stop(table.spec, error, is_gap);
     active_.erase(found);
   }
+}
+
+void TableSet::Retire(Active& table, bool keep_log) {
+  Note(table);
+  if (keep_log && (table.follower.committed() || table.follower.writing())) {
+    Hold(table.follower.durable());
+  }
+  if (table.copying && context_.on_progress) {
+    CopyProgress progress = table.follower.progress();
+    progress.finished = true;
+    context_.on_progress(progress);
+  }
+  record_.tables[table.spec.name].reported_at = {};
+  record_changed_ = true;
+}
+
+void TableSet::Pause(TableHandle handle) {
+  Active& table = active_.at(handle);
+  spdlog::info("{} is paused", table.spec.name);
+  paused_.try_emplace(table.spec.catalog);
+  Retire(table, /*keep_log=*/true);
+  active_.erase(handle);
+}
+
+bool TableSet::AnyResumed() {
+  for (auto& [catalog, table] : paused_) {
+    if (!table || !table->IsNewest()) table = iceberg::Table::Load(catalog);
+    if (!table || !IsPaused(*table)) return true;
+  }
+  return false;
 }
 
 void TableSet::ForEach(const std::function<void(TableHandle, Active&)>& step, bool is_gap) {
@@ -192,9 +222,9 @@ bool TableSet::Note(const Active& table) {
   const std::optional<CommittedState>& committed = table.follower.committed();
   if (!committed) return false;
   TableRecord& entry = record_.tables[table.spec.name];
-  const bool moved =
-      entry.snapshot != committed->snapshot || entry.position != committed->shard.position;
-  entry.snapshot = committed->snapshot;
+  const bool moved = entry.unchanged_since != committed->stored_position ||
+                     entry.position != committed->shard.position;
+  entry.unchanged_since = committed->stored_position;
   entry.position = committed->shard.position;
   entry.watermark = committed->shard.watermark;
   return moved;

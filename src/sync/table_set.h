@@ -44,6 +44,11 @@ class TableSet {
   void With(TableHandle handle, const std::function<void(Active&)>& step, bool is_gap = false);
   void ForEach(const std::function<void(TableHandle, Active&)>& step, bool is_gap = false);
 
+  // Leaves the table alone from now on, and keeps the log for it.
+  void Pause(TableHandle handle);
+  bool any_paused() const { return !paused_.empty(); }
+  bool AnyResumed();
+
   // Says whether the record held another.
   bool SetShape(const Active& table, const std::string& shape);
 
@@ -61,6 +66,7 @@ class TableSet {
   std::optional<Candidate> Prepare(const TableSpec& spec, Source& source);
   void Activate(std::list<Candidate> candidates, bool log_is_new);
   void Stop(const TableSpec& spec, const Error& error, bool is_gap);
+  void Retire(Active& table, bool keep_log);
   bool Note(const Active& table);
   void Hold(std::optional<LogPosition> position);
 
@@ -74,6 +80,8 @@ class TableSet {
   LogPosition stream_start_{};
   std::map<TableHandle, LogPosition> first_positions_;
   std::map<TableHandle, Active> active_;
+  std::map<std::shared_ptr<iceberg::Catalog>, std::optional<iceberg::Table>>
+      paused_;  // As last seen.
 
   // The least position that a table which is not active needs.
   LogPosition held_{~uint64_t{0}};

@@ -15,7 +15,7 @@ namespace headwater {
 // A lake table that follows a table of a source.
 struct TableSpec {
   std::string name;
-  std::string location;
+  std::shared_ptr<iceberg::Catalog> catalog;
 
   // A table that is not selected is left alone, but the source keeps its log for it.
   bool selected = true;
@@ -23,6 +23,8 @@ struct TableSpec {
   TableRequest request;
   std::function<std::unique_ptr<Shaper>(const TableDescription&)> make_shaper;
   std::vector<std::string> partition_by;
+  TableRules rules;
+  bool keeps_changes = false;  // See ChangeLog.
   Duration commit_interval{};
   WriterOptions writer;
 };

@@ -4,7 +4,7 @@
 
 #include <compare>
 #include <cstdint>
-#include <deque>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -16,7 +16,7 @@
 
 namespace headwater {
 
-// Numbers a data file within one FileSet. Numbers are never reused.
+// Numbers a data file within one FileSet, from zero. Numbers are never reused.
 using FileNumber = uint32_t;
 
 struct RowLocation {
@@ -35,45 +35,84 @@ class FileSet {
     int64_t row_count = 0;
     roaring::Roaring deleted;         // Committed and staged.
     roaring::Roaring staged_deletes;  // The part of `deleted` that is not committed.
-    enum class State { kLive, kRemovalStaged, kRemoved } state = State::kLive;
+    bool committed = false;
+    bool removal_staged = false;
+
+    int64_t live_rows() const { return row_count - static_cast<int64_t>(deleted.cardinality()); }
+    roaring::Roaring LiveRows() const;
   };
 
-  // Reads the manifests and delete files of the table's current snapshot.
-  explicit FileSet(const iceberg::Table& table);
+  struct DeleteFile {
+    iceberg::Partition partition;
+    int64_t row_count = 0;  // With the rows of data files that are gone.
+    std::map<FileNumber, roaring::Roaring> rows;
+    bool is_vector = false;
+  };
 
-  size_t size() const { return files_.size(); }
-  const File& operator[](FileNumber file) const { return files_[file]; }
+  // By id.
+  using DeleteFiles = std::map<std::string, DeleteFile>;
+
+  // What other writers did.
+  struct Difference {
+    std::vector<FileNumber> added;
+    std::vector<File> removed;
+    std::map<FileNumber, roaring::Roaring> also_deleted;  // Rows whose deletion was staged.
+    bool deleted_rows = false;
+    bool revived_rows = false;
+
+    bool empty() const { return added.empty() && removed.empty() && !deleted_rows; }
+  };
+
+  // Reads the manifests and delete files of a snapshot of the table, or of none.
+  FileSet(const iceberg::Table& table, const iceberg::Snapshot* snapshot);
+  FileSet(const FileSet&) = delete;
+  FileSet& operator=(const FileSet&) = delete;
+
+  // Moves the committed state on to the table's current snapshot, and keeps what is staged.
+  Difference Advance(const iceberg::Table& table);
+
+  FileNumber next_number() const { return next_number_; }
+  std::vector<FileNumber> numbers() const;  // Ascending.
+  bool Contains(FileNumber file) const { return files_.contains(file); }
+  const File& operator[](FileNumber file) const { return files_.at(file); }
   std::optional<FileNumber> Find(std::string_view path) const;
+  const DeleteFiles& delete_files() const { return delete_files_; }
   int64_t live_row_count() const;
+  int64_t deleted_row_count() const;
 
   // Of the snapshot that the committed state belongs to. Zero before the first.
   int64_t sequence_number() const { return sequence_number_; }
 
   bool IsLive(RowLocation location) const {
-    const File& file = files_[location.file];
-    return file.state == File::State::kLive && !file.deleted.contains(location.row);
+    const auto found = files_.find(location.file);
+    return found != files_.end() && !found->second.removal_staged &&
+           !found->second.deleted.contains(location.row);
   }
 
+  // These stage a change.
   FileNumber Add(const iceberg::DataFile& file);
   void Delete(RowLocation location);
+  void Remove(FileNumber file) { files_.at(file).removal_staged = true; }
 
-  // Stages the removal of every file, and returns the paths of the data and delete files.
-  std::set<std::string> RemoveAll();
+  bool has_staged() const;
 
-  // The live files that have staged deletes.
-  const std::set<FileNumber>& with_staged_deletes() const { return with_staged_deletes_; }
+  // Abandons what is staged.
+  void Unstage();
 
-  // All that was staged is now in the table's current snapshot, which added `added`.
-  void MarkCommitted(const iceberg::Table& table, const std::vector<iceberg::DataFile>& added);
+  // All that was staged is now in the table's current snapshot, with these changes to delete files.
+  void MarkCommitted(const iceberg::Table& table, DeleteFiles added,
+                     const std::set<std::string>& removed);
 
  private:
-  void ApplyDeleteFile(const iceberg::Table& table, const std::string& path);
+  Difference MoveTo(const iceberg::Table& table, const iceberg::Snapshot* snapshot);
+  DeleteFile ReadDeleteFile(const iceberg::Table& table, const iceberg::DataFile& stored) const;
+  void RecountDeletes(Difference& difference);
+  File Extract(FileNumber file);
 
-  std::deque<File> files_;
+  std::unordered_map<FileNumber, File> files_;
   std::unordered_map<std::string_view, FileNumber> by_path_;
-  std::set<std::string> delete_files_;
-  std::set<FileNumber> with_staged_deletes_;
-  std::vector<FileNumber> staged_removals_;
+  DeleteFiles delete_files_;
+  FileNumber next_number_ = 0;
   int64_t sequence_number_ = 0;
 };
 

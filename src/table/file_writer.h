@@ -7,12 +7,12 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/units.h"
 #include "iceberg/parquet_writer.h"
 #include "iceberg/table.h"
-#include "table/file_set.h"
 
 namespace headwater {
 
@@ -22,17 +22,22 @@ struct FileOptions {
   // The most rows, by their size in memory, that are gathered for files. It bounds both a file and
   // the memory that writing takes.
   int64_t max_bytes = 64 * kMiB;
+
+  std::vector<std::string> sort_by;  // The order of the rows in a compacted file.
+  std::string ending = ".parquet";
 };
 
-// Gathers new rows, stamps them with `_written_at`, and writes them as one file per partition.
+// Gathers rows, and writes them as one file per partition.
 class DataFileWriter {
  public:
   // Is told of each file, with the tags of its rows in order.
   using Sink = std::function<void(iceberg::DataFile, std::span<const uint32_t> tags)>;
 
-  DataFileWriter(const iceberg::Table& table, FileOptions options, Sink sink);
+  // `schema` is the table's, perhaps with more columns after them. Both must outlive the writer.
+  DataFileWriter(const iceberg::Table& table, const Schema& schema, FileOptions options, Sink sink);
 
-  // `rows` has all the table's columns but the last. `tags` has a number of the caller's for each.
+  // New rows lack the last column, `_written_at`, and are stamped with it. `tags` has a number of
+  // the caller's for each row.
   void Add(const std::shared_ptr<arrow::RecordBatch>& rows, std::span<const uint32_t> tags);
 
   void Flush();
@@ -46,15 +51,12 @@ class DataFileWriter {
   void Gather(const std::shared_ptr<arrow::RecordBatch>& rows, std::span<const uint32_t> tags);
 
   const iceberg::Table& table_;
+  const Schema& schema_;
   FileOptions options_;
   Sink sink_;
   Timestamp written_at_ = Now();
   std::map<iceberg::Partition, Gathered> gathered_;
   int64_t gathered_bytes_ = 0;
 };
-
-// Writes the staged deletes as one file per partition, and appends each to `written` as it goes.
-void WriteStagedDeletes(const iceberg::Table& table, const FileSet& files,
-                        iceberg::Compression compression, std::vector<iceberg::DataFile>& written);
 
 }  // namespace headwater

@@ -9,13 +9,17 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/tiers.h"
 #include "iceberg/parquet_reader.h"
+#include "table/file_scan.h"
 #include "table/index_merge.h"
+#include "table/own_state.h"
 
 namespace headwater {
 namespace {
 
 constexpr int64_t kRowsPerRebuiltRun = 500'000;
+constexpr size_t kRunsPerMerge = 4;
 constexpr size_t kPrefetchDistance = 8;
 
 void RemoveFromCache(const std::filesystem::path& path) {
@@ -27,16 +31,24 @@ void RemoveFromCache(const std::filesystem::path& path) {
 
 Index::Index(const iceberg::Table& table, const FileSet& files,
              const std::filesystem::path& cache_dir, int64_t resident_bytes)
-    : files_(files),
-      folder_(cache_dir / PathSegment(table.uuid())),
-      resident_bytes_(resident_bytes) {
-  const std::vector<bool> covered = OpenRuns();
+    : files_(files), folder_(FolderOf(table, cache_dir)), resident_bytes_(resident_bytes) {
+  Cover(table, files.numbers());
+}
+
+std::filesystem::path Index::FolderOf(const iceberg::Table& table,
+                                      const std::filesystem::path& cache_dir) {
+  return cache_dir / PathSegment(table.uuid());
+}
+
+void Index::Cover(const iceberg::Table& table, std::span<const FileNumber> files) {
+  if (table.schema().key.empty()) return;
+  std::set<FileNumber> wanted(files.begin(), files.end());
+  OpenRuns(LastRollback(table), wanted);
   std::vector<FileNumber> group;
   int64_t rows = 0;
-  for (FileNumber file = 0; file < files.size(); ++file) {
-    if (covered[file]) continue;
+  for (const FileNumber file : wanted) {
     group.push_back(file);
-    rows += files[file].row_count;
+    rows += files_[file].row_count;
     if (rows >= kRowsPerRebuiltRun) {
       IndexFiles(table, std::exchange(group, {}));
       rows = 0;
@@ -45,12 +57,22 @@ Index::Index(const iceberg::Table& table, const FileSet& files,
   if (!group.empty()) IndexFiles(table, group);
 }
 
-std::vector<bool> Index::OpenRuns() {
+void Index::OpenRuns(int64_t last_rollback, std::set<FileNumber>& wanted) {
+  unused_.clear();
   std::vector<std::shared_ptr<const IndexRun>> found;
   std::error_code no_folder;
   for (const auto& file : std::filesystem::directory_iterator(folder_, no_folder)) {
-    unused_.push_back(file.path());
-    if (file.path().extension() != ".run") continue;
+    if (std::ranges::contains(runs_, file.path(),
+                              [](const Run& run) { return run.stored->path(); })) {
+      continue;
+    }
+    const bool is_run = file.path().extension() == ".run";
+    // Another process may still be writing a younger one.
+    if (is_run || file.last_write_time(no_folder) <
+                      std::filesystem::file_time_type::clock::now() - std::chrono::hours(1)) {
+      unused_.push_back(file.path());
+    }
+    if (!is_run) continue;
     try {
       found.push_back(std::make_shared<const IndexRun>(file.path()));
     } catch (const Error& error) {
@@ -64,37 +86,40 @@ std::vector<bool> Index::OpenRuns() {
   // Largest first, so that the inputs of a merge that a crash left behind cover nothing new.
   std::ranges::sort(found, std::greater(), [](const auto& run) { return run->entries().size(); });
 
-  std::vector<bool> covered(files_.size());
   for (auto& stored : found) {
-    // A later merge may have dropped rows that are live for us.
-    if (stored->sequence_number() > files_.sequence_number()) continue;
-    Run run{.stored = std::move(stored)};
-    for (const std::string_view path : run.stored->files()) {
-      std::optional<FileNumber> file = files_.Find(path);
-      if (file && covered[*file]) file.reset();
-      if (file) covered[*file] = true;
-      run.files.push_back(file);
+    // A later merge, or one before a rollback, may have dropped rows that are live for us.
+    const int64_t merged_at = stored->sequence_number();
+    if (merged_at > files_.sequence_number() || merged_at < last_rollback) continue;
+    Run run = Locate(std::move(stored));
+    for (std::optional<FileNumber>& file : run.files) {
+      if (file && wanted.erase(*file) == 0) file.reset();
     }
     if (std::ranges::none_of(run.files, &std::optional<FileNumber>::has_value)) continue;
     std::erase(unused_, run.stored->path());
+    run.found = true;
     runs_.push_back(std::move(run));
   }
-  return covered;
+}
+
+Index::Run Index::Locate(std::shared_ptr<const IndexRun> stored) const {
+  Run run{.stored = std::move(stored)};
+  for (const std::string_view path : run.stored->files()) run.files.push_back(files_.Find(path));
+  return run;
+}
+
+void Index::Add(std::shared_ptr<const IndexRun> stored) {
+  runs_.push_back(Locate(std::move(stored)));
 }
 
 void Index::IndexFiles(const iceberg::Table& table, std::span<const FileNumber> files) {
-  std::vector<Field> key_fields;
-  for (const int column : table.schema().key) key_fields.push_back(table.schema().fields[column]);
-  std::vector<int> key(key_fields.size());
-  std::ranges::iota(key, 0);
-
+  const std::vector<Field> key_fields = KeyFields(table.schema());
   std::vector<IndexEntry> entries;
   for (uint32_t i = 0; i < files.size(); ++i) {
     const FileSet::File& file = files_[files[i]];
     const auto next = iceberg::ParquetReader(table.store(), file.path).Scan(key_fields);
     uint32_t row = 0;
     while (const auto batch = next()) {
-      for (const KeyHash& hash : HashKeys(*batch, key)) {
+      for (const KeyHash& hash : HashLeadingKey(*batch, key_fields.size())) {
         if (!file.deleted.contains(row)) entries.push_back({hash, i, row});
         ++row;
       }
@@ -113,12 +138,13 @@ void Index::WriteRun(std::span<const FileNumber> files, std::span<const IndexEnt
 }
 
 void Index::Add(FileNumber first, std::span<const IndexEntry> entries) {
-  std::vector<FileNumber> files(files_.size() - first);
+  std::vector<FileNumber> files(files_.next_number() - first);
   std::ranges::iota(files, first);
   WriteRun(files, entries);
 }
 
-std::vector<std::optional<RowLocation>> Index::Find(std::span<const KeyHash> keys) const {
+std::vector<std::optional<RowLocation>> Index::Find(std::span<const KeyHash> keys,
+                                                    Among among) const {
   std::vector<std::optional<RowLocation>> found(keys.size());
   std::vector<uint32_t> sought(keys.size());
   std::ranges::iota(sought, 0);
@@ -137,7 +163,8 @@ std::vector<std::optional<RowLocation>> Index::Find(std::span<const KeyHash> key
       for (const IndexEntry& entry : near) {
         if (entry.key != key || !run.files[entry.file]) continue;
         const RowLocation location{*run.files[entry.file], entry.row};
-        if (files_.IsLive(location)) found[sought[i]] = location;
+        if (files_.IsLive(location) && (among == Among::kAll || !files_[location.file].committed))
+          found[sought[i]] = location;
       }
       if (!stays_resident && near.data() >= released + IndexRun::kEntriesPerRelease) {
         stored.Release();
@@ -154,13 +181,18 @@ void Index::RemoveUnusedRuns() {
   std::ranges::for_each(std::exchange(unused_, {}), RemoveFromCache);
 }
 
-void Index::Maintain(ThreadPool& pool) {
+void Index::Maintain(ThreadPool& pool, bool visiting) {
   if (IsReady(merge_)) FinishMerge();
   if (merge_.valid()) return;
   std::vector<size_t> sizes;
   sizes.reserve(runs_.size());
-  for (const Run& run : runs_) sizes.push_back(run.stored->entries().size());
-  if (const size_t count = CountRunsToMerge(sizes); count > 0) StartMerge(pool, count);
+  for (const Run& run : runs_) {
+    sizes.push_back(run.stored->entries().size());
+    if (visiting && run.found) sizes.clear();
+  }
+  if (const size_t count = CountToMerge(sizes, kRunsPerMerge); count > 0) {
+    StartMerge(pool, count);
+  }
 }
 
 void Index::StartMerge(ThreadPool& pool, size_t count) {
@@ -172,7 +204,7 @@ void Index::StartMerge(ThreadPool& pool, size_t count) {
     IndexMerge::Input& input = merge.inputs.emplace_back(run.stored);
     for (const std::optional<FileNumber> number : run.files) {
       input.renumbered.emplace_back();
-      if (!number || files_[*number].state == FileSet::File::State::kRemoved) continue;
+      if (!number || !files_.Contains(*number)) continue;
       const FileSet::File& file = files_[*number];
       input.renumbered.back() = merge.files.size();
       merge.files.push_back(file.path);
@@ -189,10 +221,7 @@ void Index::StartMerge(ThreadPool& pool, size_t count) {
 }
 
 void Index::FinishMerge() {
-  Run merged{.stored = merge_.get()};
-  for (const std::string_view path : merged.stored->files()) {
-    merged.files.push_back(files_.Find(path));
-  }
+  Run merged = Locate(merge_.get());
   runs_.erase(runs_.begin() + merge_begin_ + 1, runs_.begin() + merge_end_);
   runs_[merge_begin_] = std::move(merged);
 }

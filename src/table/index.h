@@ -4,6 +4,7 @@
 #include <future>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -25,8 +26,19 @@ class Index {
   Index(const iceberg::Table& table, const FileSet& files, const std::filesystem::path& cache_dir,
         int64_t resident_bytes);
 
+  static std::filesystem::path FolderOf(const iceberg::Table& table,
+                                        const std::filesystem::path& cache_dir);
+
   // Where the live row of each key is, or nothing for a key that has none. `keys` must be sorted.
-  std::vector<std::optional<RowLocation>> Find(std::span<const KeyHash> keys) const;
+  enum class Among { kAll, kStaged };
+  std::vector<std::optional<RowLocation>> Find(std::span<const KeyHash> keys,
+                                               Among among = Among::kAll) const;
+
+  // Indexes files that another writer added, from the cache if it has them.
+  void Cover(const iceberg::Table& table, std::span<const FileNumber> files);
+
+  // Takes a run of files that no other run has.
+  void Add(std::shared_ptr<const IndexRun> stored);
 
   // Indexes every row of files [first, end of the FileSet). The entries are sorted by key, and
   // number those files from zero.
@@ -36,7 +48,9 @@ class Index {
   void RemoveUnusedRuns();
 
   // For the table's writer: takes in a merge that has finished, and starts the next if one is due.
-  void Maintain(ThreadPool& pool);
+  // A writer that only visits merges only the runs that it wrote, and leaves the lasting one's
+  // alone.
+  void Maintain(ThreadPool& pool, bool visiting);
 
  private:
   struct Run {
@@ -44,10 +58,12 @@ class Index {
 
     // For each of its files, that file's number, or nothing if its entries are to be ignored.
     std::vector<std::optional<FileNumber>> files;
+    bool found = false;  // In the cache, and not written by this index.
   };
 
-  // Returns which files they cover.
-  std::vector<bool> OpenRuns();
+  // Takes the files that they cover out of `wanted`.
+  void OpenRuns(int64_t last_rollback, std::set<FileNumber>& wanted);
+  Run Locate(std::shared_ptr<const IndexRun> stored) const;
   void IndexFiles(const iceberg::Table& table, std::span<const FileNumber> files);
   void WriteRun(std::span<const FileNumber> files, std::span<const IndexEntry> entries);
   void StartMerge(ThreadPool& pool, size_t count);
@@ -56,8 +72,8 @@ class Index {
   const FileSet& files_;
   std::filesystem::path folder_;
   int64_t resident_bytes_;
-  std::vector<Run> runs_;  // Oldest first.
-  std::vector<std::filesystem::path> unused_;
+  std::vector<Run> runs_;                      // Oldest first.
+  std::vector<std::filesystem::path> unused_;  // As the last look at the cache found.
 
   std::future<std::shared_ptr<const IndexRun>> merge_;
   size_t merge_begin_ = 0;  // It replaces runs [merge_begin_, merge_end_).

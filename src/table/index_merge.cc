@@ -5,25 +5,12 @@
 namespace headwater {
 namespace {
 
-constexpr size_t kMinRunsPerMerge = 4;
-
 struct Cursor {
   std::span<const IndexEntry> rest;
   const IndexMerge::Input* input;
 };
 
 }  // namespace
-
-size_t CountRunsToMerge(std::span<const size_t> sizes) {
-  size_t count = 0;
-  size_t newer_entries = 0;
-  for (size_t taken = 1; taken <= sizes.size(); ++taken) {
-    const size_t size = sizes[sizes.size() - taken];
-    if (taken >= kMinRunsPerMerge && 2 * size <= newer_entries) count = taken;
-    newer_entries += size;
-  }
-  return count;
-}
 
 std::shared_ptr<const IndexRun> IndexMerge::Run(const std::filesystem::path& folder) const {
   std::vector<Cursor> cursors;

@@ -6,17 +6,12 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "table/index_run.h"
 
 namespace headwater {
-
-// Given the sizes of runs from oldest to newest, how many of the newest to merge; zero for none.
-// This keeps the number of runs, and how often an entry is rewritten, logarithmic in the table.
-size_t CountRunsToMerge(std::span<const size_t> sizes);
 
 // All that a merge needs, so that it can run while the table moves on.
 struct IndexMerge {

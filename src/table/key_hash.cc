@@ -62,14 +62,14 @@ std::vector<KeyHash> HashKeys(const arrow::RecordBatch& rows, std::span<const in
 }
 
 // Hashes are uniform, so one counting pass leaves only neighbours out of order.
-std::vector<uint32_t> SortByHash(std::span<const KeyHash> hashes, uint32_t first) {
-  const size_t count = hashes.size() - first;
+std::vector<uint32_t> SortByHash(std::span<const KeyHash> hashes) {
+  const size_t count = hashes.size();
   std::vector<uint32_t> next(count + 1);
-  for (const KeyHash& hash : hashes.subspan(first)) ++next[hash.Bucket(count) + 1];
+  for (const KeyHash& hash : hashes) ++next[hash.Bucket(count) + 1];
   std::partial_sum(next.begin(), next.end(), next.begin());
 
   std::vector<uint32_t> order(count);
-  for (uint32_t i = first; i < hashes.size(); ++i) order[next[hashes[i].Bucket(count)]++] = i;
+  for (uint32_t i = 0; i < hashes.size(); ++i) order[next[hashes[i].Bucket(count)]++] = i;
 
   uint32_t begin = 0;
   for (const uint32_t end : next) {

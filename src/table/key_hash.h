@@ -25,7 +25,7 @@ struct KeyHash {
 // the encoding is part of the formats of index runs and awaited keys.
 std::vector<KeyHash> HashKeys(const arrow::RecordBatch& rows, std::span<const int> key);
 
-// The indexes of `hashes` from `first` on, by ascending hash, and by index among equal hashes.
-std::vector<uint32_t> SortByHash(std::span<const KeyHash> hashes, uint32_t first = 0);
+// The indexes of `hashes`, by ascending hash, and by index among equal hashes.
+std::vector<uint32_t> SortByHash(std::span<const KeyHash> hashes);
 
 }  // namespace headwater

@@ -10,7 +10,6 @@
 #include <set>
 
 #include "base/arrow_status.h"
-#include "table/index_merge.h"
 
 namespace headwater {
 namespace {
@@ -54,26 +53,10 @@ TEST(KeyHash, SortsStably) {
   for (size_t i = 0; i < hashes.size(); ++i) {
     hashes[i] = i % 3 == 2 ? hashes[random() % i] : KeyHash{random(), random()};
   }
-  std::vector<uint32_t> expected(hashes.size() - 10);
-  std::ranges::iota(expected, 10);
+  std::vector<uint32_t> expected(hashes.size());
+  std::ranges::iota(expected, 0);
   std::ranges::stable_sort(expected, {}, [&](uint32_t i) { return hashes[i]; });
-  EXPECT_EQ(SortByHash(hashes, 10), expected);
-}
-
-TEST(IndexMerge, KeepsRunsAndRewritesLogarithmic) {
-  std::vector<size_t> sizes;
-  size_t rewritten = 0;
-  for (int commit = 0; commit < 100'000; ++commit) {
-    sizes.push_back(1);
-    const size_t count = CountRunsToMerge(sizes);
-    if (count == 0) continue;
-    const size_t merged = std::reduce(sizes.end() - count, sizes.end());
-    sizes.resize(sizes.size() - count);
-    sizes.push_back(merged);
-    rewritten += merged;
-    ASSERT_LT(sizes.size(), 24);
-  }
-  EXPECT_LT(rewritten, 12 * 100'000);
+  EXPECT_EQ(SortByHash(hashes), expected);
 }
 
 }  // namespace

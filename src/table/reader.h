@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "iceberg/table.h"
@@ -17,11 +18,13 @@ class FileSet;
 class Index;
 class RowFetcher;
 
-// Reads the snapshot that was current when the table was loaded, with its deletes applied.
+// Reads one snapshot of a table, with its deletes applied.
 class TableReader {
  public:
-  // `cache_dir` is the config's. Only Get uses it.
-  TableReader(iceberg::Table table, std::filesystem::path cache_dir);
+  // `cache_dir` is the config's. Only Get uses it. `snapshot` must be kept, and defaults to the
+  // current one.
+  TableReader(iceberg::Table table, std::filesystem::path cache_dir,
+              std::optional<iceberg::SnapshotId> snapshot = {});
   ~TableReader();
 
   // The last column is `_written_at`.

@@ -13,16 +13,22 @@
 namespace headwater {
 namespace {
 
+// A footer takes most of a kilobyte for each column.
 constexpr size_t kMaxReaders = 512;
+constexpr size_t kMaxColumns = 64 * 1024;
 
 }  // namespace
 
 const iceberg::ParquetReader& RowFetcher::Open(FileNumber file) {
-  if (readers_.size() >= kMaxReaders && !readers_.contains(file)) {
+  if (const auto found = readers_.find(file); found != readers_.end()) return found->second;
+  std::erase_if(readers_, [this](const auto& reader) { return !files_.Contains(reader.first); });
+  const iceberg::ParquetReader opened(store_, files_[file].path);
+  while (!readers_.empty() && (readers_.size() >= kMaxReaders ||
+                               readers_.size() * opened.column_count() > kMaxColumns)) {
     // Fetches sweep the files in order, which is the worst case for evicting the least recent.
-    readers_.erase(std::next(readers_.begin(), RandomId() % kMaxReaders));
+    readers_.erase(std::next(readers_.begin(), RandomId() % std::ssize(readers_)));
   }
-  return readers_.try_emplace(file, store_, files_[file].path).first->second;
+  return readers_.emplace(file, opened).first->second;
 }
 
 std::shared_ptr<arrow::RecordBatch> RowFetcher::Fetch(std::span<const Field> fields,

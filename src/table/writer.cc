@@ -1,147 +1,218 @@
 #include "table/writer.h"
 
-#include <arrow/array.h>
-#include <spdlog/spdlog.h>
-
+#include <algorithm>
 #include <format>
 #include <ranges>
+#include <thread>
 #include <utility>
 
 #include "base/error.h"
 #include "base/random.h"
-#include "table/fold.h"
-#include "table/merge.h"
+#include "iceberg/catalog.h"
+#include "table/delete_plan.h"
+#include "table/own_state.h"
 
 namespace headwater {
 namespace {
 
-// The tag keeps our latest snapshot through another engine's expiry.
-constexpr const char* kTag = "headwater";
-constexpr const char* kVersionKey = "headwater.version";
-constexpr const char* kVersion = "1";
-constexpr const char* kAwaitedKey = "headwater.awaited-keys";
+using namespace std::chrono_literals;
+
+constexpr int kMaxAttempts = 50;
+constexpr int kAttemptsBeforeClaim = 2;
+constexpr Duration kTurnPoll = 20ms;
+
+[[noreturn]] void FailConflict(const std::string& cause,
+                               const char* remedy = "Run only one process for each source.") {
+  throw Error(ErrorKind::kConflict, "conflict: " + cause, remedy);
+}
+
+// Whether the commit landed, and was not refused because another writer came first.
+bool Lands(const std::function<void()>& commit) {
+  try {
+    commit();
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kConflict) throw;
+    return false;
+  }
+}
+
+std::optional<iceberg::SnapshotId> CurrentId(const iceberg::Table& table) {
+  return table.current() != nullptr ? std::optional(table.current()->id) : std::nullopt;
+}
+
+bool OnlyGainedColumns(const iceberg::Table& before, const iceberg::Table& after) {
+  if (before.schema() == after.schema()) return true;
+  const Schema old = ColumnsOf(before);
+  Schema now = ColumnsOf(after);
+  now.fields.resize(old.fields.size());
+  return now == old;
+}
 
 }  // namespace
 
-Schema StoredSchema(Schema columns) {
-  columns.fields.push_back({.name = "_written_at", .type = {TypeKind::kTimestampTz}});
-  return iceberg::AssignFieldIds(std::move(columns));
-}
-
-const iceberg::Snapshot* LatestOwnSnapshot(const iceberg::Table& table) {
-  const iceberg::Snapshot* snapshot = table.current();
-  while (snapshot != nullptr && !snapshot->summary.contains(kVersionKey)) {
-    if (!snapshot->parent) return nullptr;
-    snapshot = table.Find(*snapshot->parent);
-    if (snapshot == nullptr) return table.FindTag(kTag);
-  }
-  if (snapshot != nullptr && snapshot->summary.at(kVersionKey) != kVersion) {
-    throw Error(ErrorKind::kInput, "a later release wrote its last snapshot", "Upgrade Headwater.");
-  }
-  return snapshot;
-}
-
-TableWriter::TableWriter(iceberg::Table table, const WriterOptions& options, ThreadPool& pool)
+TableWriter::TableWriter(iceberg::Table table, WriterOptions options, ThreadPool& pool)
     : table_(std::move(table)),
-      file_options_(options.files),
-      pool_(pool),
-      files_(table_),
-      index_(table_, files_, options.cache_dir, options.resident_index_bytes),
-      fetcher_(table_.store(), files_) {
+      options_(std::move(options)),
+      staging_(table_, options_, pool),
+      state_(LatestState()) {
+  ColumnsOf(table_);
   table_.RepairHint();
-  index_.RemoveUnusedRuns();
-  const iceberg::Snapshot* own = LatestOwnSnapshot(table_);
-  if (own != nullptr && own->summary.contains(kAwaitedKey)) {
-    awaited_file_ = own->summary.at(kAwaitedKey);
-    awaited_ = LoadAwaitedKeys(*table_.store(), awaited_file_);
+  if (table_.format_version() < options_.format_version) {
+    Edit([this](const iceberg::Table&) {
+      return iceberg::MetadataEdit{.format_version = options_.format_version};
+    });
   }
 }
 
-TableWriter::~TableWriter() {
-  try {
-    for (const iceberg::DataFile& file : staged_.added) table_.store()->Delete(file.path);
-  } catch (const Error& error) {
-    spdlog::debug("left a file that no snapshot uses: {}", error.what());
+iceberg::Properties TableWriter::LatestState() const { return OwnState(LatestOwnSnapshot(table_)); }
+
+void TableWriter::Insist(const std::function<bool()>& attempt) {
+  Timestamp began = Now();
+  for (int attempts = 1;; ++attempts) {
+    while (turn_.MustWait(table_)) {
+      std::this_thread::sleep_for(kTurnPoll);
+      began = Now();
+      if (!table_.IsNewest()) Adopt();
+    }
+    if (attempt()) return;
+    if (attempts == kMaxAttempts)
+      FailConflict("others keep committing first", "Raise their commit_interval.");
+    if (attempts >= kAttemptsBeforeClaim) turn_.Claim(table_, 4 * (Now() - began) + 1s);
+    began = Now();
+    Adopt();
   }
 }
 
-void TableWriter::Truncate() {
-  std::set<std::string> removed = files_.RemoveAll();
-  for (const iceberg::DataFile& file : std::exchange(staged_.added, {})) {
-    removed.erase(file.path);
-    table_.store()->Delete(file.path);
-  }
-  staged_.removed.merge(removed);
-  awaited_.clear();
-}
-
-void TableWriter::Stage(const ChangeBatch& changes) {
-  if (changes.size() == 0) return;
-  const Fold fold = FoldByKey(changes, table_.schema().key);
-  if (fold.truncated) Truncate();
-  const auto stored = index_.Find(fold.keys);
-  const Merge merge(changes, fold, stored, awaited_);
-
-  const FileNumber first_file = files_.size();
-  std::vector<std::optional<RowLocation>> placed(fold.keys.size());
-  DataFileWriter output(table_, file_options_, [&](iceberg::DataFile file, auto keys) {
-    const FileNumber number = files_.Add(staged_.added.emplace_back(std::move(file)));
-    for (uint32_t row = 0; row < keys.size(); ++row) placed[keys[row]] = {number, row};
+void TableWriter::Commit(const std::optional<iceberg::Properties>& summary) {
+  const iceberg::SideFolder side = table_.catalog()->side_folder();
+  Insist([&] {
+    if (IsPaused(table_))
+      FailConflict("the table is paused", "Let it go on with `headwater resume`.");
+    if (!summary) return TryToPublish(LatestState(), {});
+    if (LatestState() != state_) FailConflict("another writer has committed");
+    iceberg::Properties state = *summary;
+    if (!awaited().empty()) {
+      state[kAwaitedKey] = std::format("{}/{}.awaited", side.location, RandomUuid());
+      SaveAwaitedKeys(*side.store, state[kAwaitedKey], awaited());
+    }
+    return TryToPublish(std::move(state), {});
   });
-  merge.YieldRows(table_.schema(), fetcher_, std::bind_front(&DataFileWriter::Add, &output));
-  output.Flush();
-
-  for (const uint32_t key : merge.settled()) {
-    if (stored[key]) files_.Delete(*stored[key]);
-    if (!awaited_.empty()) awaited_.erase(fold.keys[key]);
-  }
-  for (const uint32_t key : merge.unsettled()) {
-    const uint32_t row = fold.last[key];
-    Assert(changes.source_keys && changes.source_keys->IsValid(row), "a patch has a source key");
-    awaited_[fold.keys[key]] = changes.source_keys->GetString(row);
-  }
-
-  std::vector<IndexEntry> entries;
-  entries.reserve(placed.size());
-  for (const auto& [key, place] : std::views::zip(fold.keys, placed)) {
-    if (place) entries.push_back({key, place->file - first_file, place->row});
-  }
-  if (!entries.empty()) index_.Add(first_file, entries);
-  index_.Maintain(pool_);
-}
-
-void TableWriter::AbandonAwaited() {
-  const auto keys = std::exchange(awaited_, {}) | std::views::keys | std::ranges::to<std::vector>();
-  for (const std::optional<RowLocation>& location : index_.Find(keys)) {
-    if (location) files_.Delete(*location);
-  }
-}
-
-void TableWriter::Commit(iceberg::Properties summary) {
-  WriteStagedDeletes(table_, files_, file_options_.compression, staged_.added);
-  std::string awaited_file;
-  if (!awaited_.empty()) {
-    awaited_file = std::format("{}/metadata/{}.awaited", table_.location(), RandomUuid());
-    SaveAwaitedKeys(*table_.store(), awaited_file, awaited_);
-    summary[kAwaitedKey] = awaited_file;
-  }
-  summary[kVersionKey] = kVersion;
-
-  // From here on the files may be live whatever the outcome seems, unless it is a conflict.
-  iceberg::SnapshotUpdate update = std::exchange(staged_, {});
-  update.summary = std::move(summary);
-  update.tag = kTag;
-  try {
-    table_.Commit(update);
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kConflict) staged_ = std::move(update);
-    throw;
-  }
-  files_.MarkCommitted(table_, update.added);
+  if (!summary) return;
 
   // It may hold the keys of rows that turned out not to belong in the table.
-  std::swap(awaited_file, awaited_file_);
-  if (!awaited_file.empty()) table_.store()->Delete(awaited_file);
+  const iceberg::Properties before = std::exchange(state_, LatestState());
+  if (before.contains(kAwaitedKey)) side.store->Delete(before.at(kAwaitedKey));
+}
+
+// False if another writer came first. What is staged is then as it was.
+bool TableWriter::TryToPublish(iceberg::Properties state, iceberg::SnapshotUpdate update) {
+  DeletePlan plan = PlanDeletes(files(), table_.format_version());
+  const std::vector<iceberg::DataFile> deletes =
+      WriteDeletes(table_, files(), plan, options_.files.compression);
+  update.removed = plan.removed;
+  for (const FileNumber file : files().numbers()) {
+    if (files()[file].removal_staged) update.removed.insert(files()[file].path);
+  }
+  update.edit.expired.merge(Thin(table_, options_.retention));
+  // Thinning will remove what shows it.
+  if (const int64_t last = LastRollback(table_); last > NumberProperty(table_, kRollbackProperty)) {
+    update.edit.properties[kRollbackProperty] = std::to_string(last);
+  }
+  Turn::End(table_, update.edit);
+  staging_.tombstones().Describe(state);
+  Sign(update, std::move(state));
+
+  // From here on the files may be live whatever the outcome seems, unless it is a conflict.
+  update.added = staging_.TakeFiles();
+  std::ranges::copy(deletes, std::back_inserter(update.added));
+  if (!Lands([&] { table_.Commit(update); })) {
+    update.added.resize(update.added.size() - deletes.size());
+    staging_.GiveBack(std::move(update.added));
+    for (const auto same_file : deletes | std::views::transform(&iceberg::DataFile::path) |
+                                    std::views::chunk_by(std::equal_to())) {
+      table_.store()->Delete(same_file.front());
+    }
+    return false;
+  }
+  FileSet::DeleteFiles added;
+  for (const auto& [file, rows] : std::views::zip(deletes, plan.added))
+    added.emplace(file.id(), std::move(rows));
+  staging_.MarkCommitted(std::move(added), plan.removed);
+  return true;
+}
+
+void TableWriter::Refresh() {
+  Assert(!in_progress(), "a writer refreshes between commits");
+  if (!table_.IsNewest()) Adopt();
+}
+
+// Moves to the table's newest version, and what is staged along with it.
+void TableWriter::Adopt() {
+  iceberg::Table newest = table_.Reload();
+  if (!OnlyGainedColumns(table_, newest)) FailConflict("another writer changed the schema");
+  if (LastRollback(newest) > LastRollback(table_)) {
+    FailConflict("the table was rolled back", "See `headwater history`.");
+  }
+  const std::optional<iceberg::SnapshotId> base = CurrentId(table_);
+  table_ = std::move(newest);
+  if (MayBeSwept(staging_.oldest_file())) {
+    FailConflict("files that awaited their commit were taken for orphans",
+                 "Give `grace` more time than a commit takes.");
+  }
+  if (CurrentId(table_) != base) staging_.Rebase();
+}
+
+bool TableWriter::MayBeSwept(int64_t made_at) const {
+  return made_at <= NumberProperty(table_, kSweptProperty);
+}
+
+bool TableWriter::Commit(const Compaction& compaction) {
+  std::vector<const Compaction::Group*> groups;
+  for (const Compaction::Group& group : compaction.groups()) groups.push_back(&group);
+  Refresh();
+  Insist([&] {
+    std::erase_if(groups, [&](const Compaction::Group* group) {
+      if (compaction.format_version() == table_.format_version() &&
+          std::ranges::all_of(
+              group->inputs,
+              [this](const auto& input) { return files().Contains(input.number); }) &&
+          std::ranges::none_of(
+              group->outputs, [this](const auto& file) { return MayBeSwept(MadeAt(file.path)); })) {
+        return false;
+      }
+      for (const iceberg::DataFile& file : group->outputs) table_.store()->Delete(file.path);
+      return true;
+    });
+    if (groups.empty()) return true;
+    for (const Compaction::Group* group : groups) staging_.Move(*group);
+    if (TryToPublish(LatestState(), {.keeps_rows = true})) return true;
+    staging_.TakeFiles();
+    staging_.Discard();
+    return false;
+  });
+  if (!groups.empty() && compaction.index()) staging_.index().Add(compaction.index());
+  return !groups.empty();
+}
+
+void TableWriter::ForgetRemovedFiles(bool and_snapshots) {
+  Refresh();
+  Insist([&] {
+    iceberg::SnapshotUpdate update{.keeps_rows = true, .forgets_removed = true};
+    for (const iceberg::Snapshot* past : table_.snapshots()) {
+      if (and_snapshots) update.edit.expired.insert(past->id);
+    }
+    return TryToPublish(LatestState(), std::move(update));
+  });
+}
+
+void TableWriter::Edit(const std::function<iceberg::MetadataEdit(const iceberg::Table&)>& make) {
+  Refresh();
+  Insist([&] {
+    iceberg::MetadataEdit edit = make(table_);
+    Turn::End(table_, edit);
+    return Lands([&] { table_.Edit(edit); });
+  });
 }
 
 }  // namespace headwater

@@ -1,73 +1,69 @@
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <vector>
+#include <functional>
+#include <optional>
 
 #include "base/thread_pool.h"
 #include "iceberg/table.h"
-#include "model/change_batch.h"
-#include "table/awaited_keys.h"
-#include "table/file_set.h"
-#include "table/file_writer.h"
-#include "table/index.h"
-#include "table/row_fetcher.h"
+#include "table/staging.h"
+#include "table/turn.h"
 
 namespace headwater {
 
-// The schema of a table that stores these columns: with `_written_at` last, and field ids.
-Schema StoredSchema(Schema columns);
-
-// The newest snapshot that Headwater committed, among the current one and its ancestors. It holds
-// the state that is not rows. Null if there is none.
-const iceberg::Snapshot* LatestOwnSnapshot(const iceberg::Table& table);
-
-struct WriterOptions {
-  std::filesystem::path cache_dir;
-  FileOptions files;
-  int64_t resident_index_bytes = 128 * kMiB;
-};
-
-// Applies changes to a keyed table. Any number of batches are staged, as files that no snapshot
-// names yet, and then committed at once; so a transaction of any size appears whole. One thread at
-// a time uses it. After any error, drop it and open the table again.
+// Commits to a table, on top of whatever others have committed. Any number of batches are staged
+// and then committed at once, so a transaction of any size appears whole. One thread at a time uses
+// it. After any error, drop it and open the table again.
 class TableWriter {
  public:
   // `pool` merges the index, and must outlive the writer.
-  TableWriter(iceberg::Table table, const WriterOptions& options, ThreadPool& pool);
-  TableWriter(const TableWriter&) = delete;
-  TableWriter& operator=(const TableWriter&) = delete;
+  TableWriter(iceberg::Table table, WriterOptions options, ThreadPool& pool);
 
-  // Deletes staged files that are sure never to be committed.
-  ~TableWriter();
+  void Stage(const ChangeBatch& changes) { staging_.Apply(changes); }
+  Staging& staging() { return staging_; }
 
-  // `changes` has all the table's columns but `_written_at`.
-  void Stage(const ChangeBatch& changes);
+  // Makes all that is staged the next snapshot. A writer that follows a source gives its state in
+  // `summary`, and gets a conflict if another has committed some other state. Any other leaves the
+  // state as it is. Both get a conflict if the table is paused.
+  void Commit(const std::optional<iceberg::Properties>& summary = std::nullopt);
 
-  // Makes all that is staged the next snapshot, along with the awaited keys and `summary`.
-  void Commit(iceberg::Properties summary);
+  // Something has been staged since the last commit. The next four need that not to be so.
+  bool in_progress() const { return staging_.in_progress(); }
 
-  const AwaitedKeys& awaited() const { return awaited_; }
+  // Takes in what others have committed.
+  void Refresh();
 
-  // Stages the deletion of the awaited keys' old rows, and stops awaiting them. Only a new copy
-  // of the table brings them back.
-  void AbandonAwaited();
+  // Commits the groups whose inputs are all still there, with the rows deleted meanwhile, and
+  // deletes the outputs of the others. Says whether there was any such group.
+  bool Commit(const Compaction& compaction);
+
+  // Commits the edit that `make` gives for the newest version.
+  void Edit(const std::function<iceberg::MetadataEdit(const iceberg::Table&)>& make);
+
+  // Commits the same rows, in manifests that tell of no removed file. It may also expire every
+  // earlier snapshot that no tag names.
+  void ForgetRemovedFiles(bool and_snapshots);
+
+  // Removes from the cache what this writer has no use for.
+  void TidyCache() { staging_.index().RemoveUnusedRuns(); }
 
   const iceberg::Table& table() const { return table_; }
-  int64_t row_count() const { return files_.live_row_count(); }
+  const FileSet& files() const { return staging_.files(); }
+  const AwaitedKeys& awaited() const { return staging_.awaited(); }
+  const WriterOptions& options() const { return options_; }
 
  private:
-  void Truncate();
+  // Calls `attempt`, on the newest version each time, until it says that nobody came first.
+  void Insist(const std::function<bool()>& attempt);
+  bool TryToPublish(iceberg::Properties state, iceberg::SnapshotUpdate update);
+  void Adopt();
+  bool MayBeSwept(int64_t made_at) const;
+  iceberg::Properties LatestState() const;
 
   iceberg::Table table_;
-  FileOptions file_options_;
-  ThreadPool& pool_;
-  FileSet files_;
-  Index index_;
-  RowFetcher fetcher_;
-  AwaitedKeys awaited_;
-  std::string awaited_file_;  // As last committed. Empty if there is none.
-  iceberg::SnapshotUpdate staged_;
+  WriterOptions options_;
+  Staging staging_;
+  Turn turn_;
+  iceberg::Properties state_;  // That the next commit with a summary continues from.
 };
 
 }  // namespace headwater

@@ -6,59 +6,14 @@
 #include <random>
 
 #include "base/error.h"
-#include "base/temporary_folder.h"
-#include "model/test_changes.h"
-#include "table/reader.h"
+#include "table/test_table.h"
 
 namespace headwater {
 namespace {
 
 using test::Change;
-using Rows = std::map<int64_t, Change>;
-
-class WriterTest : public testing::Test {
- protected:
-  void Create(const std::vector<std::string>& partition_by = {}) {
-    const Schema schema = StoredSchema(test::ChangeSchema());
-    iceberg::Table::Create(store, location, schema,
-                           iceberg::ParsePartitionSpec(partition_by, schema), {});
-    Reopen();
-  }
-
-  iceberg::Table Load() const { return *iceberg::Table::Load(store, location); }
-  void Reopen() { writer.emplace(Load(), options, pool); }
-  void Stage(const std::vector<Change>& changes) { writer->Stage(test::MakeChanges(changes)); }
-
-  void Commit(const std::vector<Change>& changes) {
-    Stage(changes);
-    writer->Commit({});
-  }
-
-  Rows Scan() const {
-    const TableReader reader(Load(), options.cache_dir);
-    Rows rows;
-    for (size_t part = 0; part < reader.part_count(); ++part) {
-      const auto next = reader.Scan(part, std::vector{0, 1, 2});
-      while (const auto batch = next()) {
-        for (const Change& row : test::RowsOf(*batch)) {
-          EXPECT_TRUE(rows.emplace(row.id, row).second) << "two rows of " << row.id;
-        }
-      }
-    }
-    return rows;
-  }
-
-  std::vector<std::filesystem::path> Runs() const {
-    return {std::filesystem::directory_iterator(options.cache_dir / Load().uuid()), {}};
-  }
-
-  TemporaryFolder folder;
-  std::shared_ptr<ObjectStore> store = OpenLocalStore();
-  std::string location = LocalLocation(folder.path() / "t");
-  WriterOptions options{.cache_dir = folder.path() / "cache"};
-  ThreadPool pool{1};
-  std::optional<TableWriter> writer;
-};
+using test::Rows;
+using WriterTest = test::TableTest;
 
 TEST_F(WriterTest, StagedChangesAppearAtOnceOrNotAtAll) {
   Create();
@@ -66,7 +21,7 @@ TEST_F(WriterTest, StagedChangesAppearAtOnceOrNotAtAll) {
   Stage({{Op::kUpsert, 2, 2, "b"}, {Op::kDelete, 1}});
   Stage({{Op::kUpsert, 2, 3}});
   EXPECT_EQ(Scan(), (Rows{{1, {Op::kUpsert, 1, 1, "a"}}}));
-  writer->Commit({});
+  writer->Commit(kNoState);
   EXPECT_EQ(Scan(), (Rows{{2, {Op::kUpsert, 2, 3, "b"}}}));
 
   const size_t files = store->List(location + "/data").size();
@@ -84,7 +39,7 @@ TEST_F(WriterTest, APatchWithNoBaseIsAwaitedAcrossARestart) {
   EXPECT_TRUE(Scan().empty());
   Commit({{Op::kUpsert, 7, 1, "read again"}});
   EXPECT_TRUE(writer->awaited().empty());
-  for (const std::string& name : store->List(location + "/metadata")) {
+  for (const std::string& name : store->List(location + "/_headwater")) {
     EXPECT_FALSE(name.ends_with(".awaited"));
   }
 }
@@ -110,8 +65,8 @@ TEST_F(WriterTest, AStaleRowIsNoBaseAndGoesWhenAbandoned) {
   Commit({{Op::kReread, 1}});
   Commit({{Op::kUpsert, 1, 2}});
   EXPECT_EQ(Scan().at(1).v, 1);
-  writer->AbandonAwaited();
-  writer->Commit({});
+  writer->staging().AbandonAwaited();
+  writer->Commit(kNoState);
   EXPECT_TRUE(Scan().empty());
 }
 
@@ -119,9 +74,10 @@ TEST_F(WriterTest, TheSlowerOfTwoWritersIsFenced) {
   Create();
   TableWriter other(Load(), options, pool);
   other.Stage(test::MakeChanges({{Op::kUpsert, 1, 1, "late"}}));
-  Commit({{Op::kUpsert, 1, 2, "first"}});
+  Stage({{Op::kUpsert, 1, 2, "first"}});
+  writer->Commit(iceberg::Properties{{"headwater.position", "1"}});
   try {
-    other.Commit({});
+    other.Commit(kNoState);
     FAIL();
   } catch (const Error& error) {
     EXPECT_EQ(error.kind(), ErrorKind::kConflict);
@@ -152,30 +108,6 @@ TEST_F(WriterTest, AReaderOfAnOldSnapshotIsNotMisledByLaterMerges) {
   EXPECT_EQ(test::RowsOf(*reader.Get(*keys)), (std::vector<Change>{{Op::kUpsert, 1, 0, "a"}}));
 }
 
-// Appends a change that a database could make to `model`, and applies it there.
-void ChangeAtRandom(std::mt19937& random, Rows& model, std::vector<Change>& changes) {
-  const int64_t id = random() % 60;
-  const int64_t other = random() % 60;
-  const int64_t v = random() % 4;
-  const unsigned roll = random() % 400;
-  if (roll == 0) {
-    changes.push_back({Op::kTruncate});
-    model.clear();
-  } else if (!model.contains(id) || roll < 80) {
-    changes.push_back(model[id] = {Op::kUpsert, id, v, std::to_string(random())});
-  } else if (roll < 160) {
-    changes.push_back({Op::kDelete, id});
-    model.erase(id);
-  } else if (roll < 240 && !model.contains(other)) {
-    changes.insert(changes.end(), {{Op::kDelete, id}, {Op::kRekey, other, v}});
-    model[other] = {Op::kUpsert, other, v, model[id].body};
-    model.erase(id);
-  } else {
-    changes.push_back({Op::kUpsert, id, v});
-    model[id].v = v;
-  }
-}
-
 class RandomWriterTest : public WriterTest, public testing::WithParamInterface<unsigned> {};
 
 TEST_P(RandomWriterTest, EqualsAModel) {
@@ -191,10 +123,10 @@ TEST_P(RandomWriterTest, EqualsAModel) {
     Stage(changes);
     ASSERT_TRUE(writer->awaited().empty());
     if (const unsigned roll = random() % 10; roll < 5) {
-      writer->Commit({});
+      writer->Commit(kNoState);
       committed = model;
       ASSERT_EQ(Scan(), model);
-      ASSERT_EQ(writer->row_count(), model.size());
+      ASSERT_EQ(writer->files().live_row_count(), model.size());
     } else if (roll == 5) {
       writer.reset();
       pool.Submit([] {}).wait();

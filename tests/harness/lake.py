@@ -5,11 +5,13 @@ import json
 import shutil
 
 import yaml
+from pyiceberg.table import StaticTable
 
 from tests.harness.faults import Gate, Trace
 from tests.harness.process import Process
 from tests.harness.readers import everything_in
-from tests.harness.table import LakeTable
+from tests.harness.s3 import CREDENTIALS
+from tests.harness.table import LakeTable, RemoteTable
 
 SMALL_CHUNKS = {"copy_workers": 1, "copy_chunk_size": "16KiB"}
 
@@ -32,6 +34,7 @@ class Lake:
             "tables": self.tables,
         }
         self.environment = {}
+        self.load_remote = None
         self.processes = []
         self._scratch = folder / "scratch"
         self._scratch.mkdir()
@@ -49,8 +52,52 @@ class Lake:
         name = name or f"raw.{table}"
         qualified = table if "." in table else f"public.{table}"
         self.tables[name] = {"from": self.db.name, "table": qualified, **options}
-        location = self.warehouse / (folder or name.replace(".", "/"))
-        return LakeTable(self, name, location, equals or f"select * from {qualified}")
+        return self._table(name, folder, equals or f"select * from {qualified}")
+
+    def declare(self, name="raw.w", **options):
+        """Adds a table that has no source."""
+        self.tables[name] = options
+        return self._table(name, None, None)
+
+    def _table(self, name, folder, source_query):
+        if self.load_remote:
+            return RemoteTable(self, name, lambda: self.load_remote(name), source_query)
+        return LakeTable(
+            self, name, self.warehouse / (folder or name.replace(".", "/")), source_query
+        )
+
+    def move_to(self, server):
+        """Puts the warehouse in a new bucket of an S3 server."""
+        self.config["warehouse"] = f"s3://{server.new_bucket()}/my lake"
+        self.config["s3"] = {"endpoint": server.endpoint}
+        self.environment |= CREDENTIALS
+
+        def load(name):
+            folder = f"{self.config['warehouse']}/{name.replace('.', '/')}/metadata"
+            names = [
+                path[len(folder) + 2 :]
+                for path in server.list(folder)
+                if path.endswith(".metadata.json")
+            ]
+            newest = max((int(name.split(".")[0]) for name in names), default=None)
+            return newest and StaticTable.from_metadata(
+                f"{folder}/v{newest}.metadata.json", server.properties
+            )
+
+        self.load_remote = load
+
+    def save(self, content, ending=".jsonl"):
+        """A new file of text, of bytes, or of a list of JSON objects."""
+        if isinstance(content, list):
+            content = "".join(json.dumps(record) + "\n" for record in content)
+        path = self._new_path().with_suffix(ending)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def write(self, table, content, *options, ending=".jsonl", faults=()):
+        return self.command(
+            "write", table.name, self.save(content, ending), *options, faults=faults
+        )
 
     def write_config(self):
         path = self.folder / "headwater.yaml"
@@ -59,10 +106,10 @@ class Lake:
         draft.write_text(yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True))
         return draft.replace(path)
 
-    def spawn(self, *arguments, faults=(), terminal=None):
+    def spawn(self, *arguments, faults=(), terminal=None, stdin=None):
         """Starts the program on whatever config file is there."""
         environment = self.environment | {"HEADWATER_FAULTS": ";".join(map(str, faults))}
-        process = Process(arguments, self.folder, self._new_path(), environment, terminal)
+        process = Process(arguments, self.folder, self._new_path(), environment, terminal, stdin)
         self.processes.append(process)
         return process
 
@@ -114,7 +161,9 @@ class Lake:
         files = [*self.warehouse.rglob("*"), *self.cache.rglob("*")]
         files += [*self._scratch.glob("*.log"), *self._scratch.glob("*.out")]
         contents = {
-            file: bytes(file) + (everything_in(file) if file.is_file() else b"") for file in files
+            file: bytes(file)
+            + (everything_in(file, self.cache in file.parents) if file.is_file() else b"")
+            for file in files
         }
         return [file for file in files if any(form in contents[file] for form in forms)]
 

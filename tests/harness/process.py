@@ -16,7 +16,7 @@ SIGNS_OF_A_BUG = re.compile(r"terminate called|bug in Headwater|Sanitizer|std::|
 class Process:
     """Its stdout and stderr are kept in files that begin with `output`, or go to a terminal."""
 
-    def __init__(self, arguments, folder, output, environment, terminal=None):
+    def __init__(self, arguments, folder, output, environment, terminal=None, stdin=None):
         self.arguments = [str(argument) for argument in arguments]
         self._stdout = output.with_suffix(".out")
         self._stderr = output.with_suffix(".log")
@@ -26,7 +26,7 @@ class Process:
                 [HEADWATER, *self.arguments],
                 cwd=folder,
                 env=inherited | environment,
-                stdin=terminal.device if terminal else subprocess.DEVNULL,
+                stdin=terminal.device if terminal else stdin or subprocess.DEVNULL,
                 stdout=terminal.device if terminal else stdout,
                 stderr=terminal.device if terminal else stderr,
             )

@@ -1,10 +1,9 @@
 """Readers of Iceberg tables that share no code with Headwater's."""
 
+import contextlib
 import functools
 import importlib.resources
-import json
-import os
-import subprocess
+import tempfile
 from pathlib import Path
 
 import duckdb
@@ -15,7 +14,6 @@ from pyiceberg.manifest import DataFileContent
 from pyiceberg.table import StaticTable
 
 from tests.harness.rows import arrow_rows
-from tests.harness.tools import provide
 
 WRITTEN_AT = "_written_at"
 
@@ -52,31 +50,15 @@ def read_with_pyiceberg(folder, where=None, snapshot=None):
     return scan.to_arrow().drop_columns(WRITTEN_AT)
 
 
+def read_with_clickhouse(folder, where=None):
+    import chdb  # It takes long to load, and few tests need it.
+
+    query = f"select * except {WRITTEN_AT} from icebergLocal('{folder}') where {where or 'true'}"
+    with contextlib.chdir(folder.parent):  # It reads only below its working folder.
+        return chdb.query(query, "ArrowTable")
+
+
 READERS = {"PyIceberg": read_with_pyiceberg, "DuckDB": read_with_duckdb}
-
-
-def read_with_spark(reads, scratch):
-    """For each (folder, filter) an Arrow table. One call pays for one start of Spark."""
-    spark = provide("spark")
-    requests = [
-        {"table": str(folder), "where": where or "true", "output": str(scratch / f"read-{number}")}
-        for number, (folder, where) in enumerate(reads)
-    ]
-    environment = {
-        "JAVA_HOME": str(spark / "lib/jvm"),
-        "SPARK_LOCAL_IP": "127.0.0.1",
-        "PATH": f"{spark / 'venv/bin'}:{os.environ['PATH']}",
-    }
-    subprocess.run(
-        [spark / "venv/bin/python", Path(__file__).with_name("spark_job.py"), spark / "jars"],
-        input=json.dumps(requests),
-        text=True,
-        cwd=scratch,
-        env=os.environ | environment,
-        check=True,
-        timeout=900,
-    )
-    return [pq.read_table(request["output"]).drop_columns(WRITTEN_AT) for request in requests]
 
 
 def replay(table):
@@ -89,7 +71,7 @@ def replay(table):
 
     @functools.cache
     def read(path):
-        with pq.ParquetFile(path.removeprefix("file://")) as file:
+        with table.io.new_input(path).open() as stream, pq.ParquetFile(stream) as file:
             names = [name for name in file.schema_arrow.names if name != WRITTEN_AT]
             return list(arrow_rows(file.read().select(names)))
 
@@ -115,9 +97,13 @@ def replay(table):
         yield snapshot, list(rows.values())
 
 
-def everything_in(path):
+def everything_in(path, cached):
     """A file's bytes, and what they decompress to if it is Parquet or Avro."""
     content = path.read_bytes()
+    if cached:  # A copy of an object ends in a checksum.
+        with tempfile.NamedTemporaryFile(suffix=path.suffix, buffering=0) as copy:
+            copy.write(content[:-8])
+            return content + everything_in(Path(copy.name), cached=False)
     if path.suffix == ".parquet":
         with pq.ParquetFile(path) as file:
             content += repr(file.read().to_pylist()).encode()

@@ -1,5 +1,6 @@
 """A table of the lake, as its readers see it."""
 
+import json
 import shutil
 
 from pyiceberg.table import StaticTable
@@ -9,7 +10,7 @@ from tests.harness.rows import arrow_rows, assert_same_rows, normalise
 
 
 def is_live(snapshot):
-    return snapshot.summary["headwater.state"] == "live"
+    return snapshot.summary.get("headwater.state") == "live"
 
 
 class LakeTable:
@@ -46,6 +47,20 @@ class LakeTable:
         """Oldest first."""
         table = self.iceberg()
         return sorted(table.snapshots() if table else [], key=lambda each: each.sequence_number)
+
+    def files(self):
+        """The data and delete files of the current snapshot."""
+        table = self.iceberg()
+        manifests = table.current_snapshot().manifests(table.io)
+        return [
+            entry.data_file for each in manifests for entry in each.fetch_manifest_entry(table.io)
+        ]
+
+    def stored_files(self):
+        return {path for path in self.folder.rglob("*") if path.suffix in (".parquet", ".avro")}
+
+    def history(self):
+        return json.loads(self._lake.command("history", self.name, "--json").succeeds().output)
 
     def live_history(self):
         """Yields the rows of each live snapshot, oldest first and in no order."""
@@ -89,3 +104,23 @@ class LakeTable:
         assert status["error"] and status["remedy"], status
         for word in words:
             assert word.lower() in f"{status['error']} {status['remedy']}".lower()
+
+
+class RemoteTable(LakeTable):
+    """One on S3 or in a catalog, as PyIceberg sees it. `load` gives that, or None."""
+
+    def __init__(self, lake, name, load, source_query):
+        super().__init__(lake, name, None, source_query)
+        self.iceberg = load
+
+    def is_live(self):
+        table = self.iceberg()
+        snapshot = table and table.current_snapshot()
+        return bool(snapshot) and is_live(snapshot)
+
+    def rows(self, where=None):
+        found = self.iceberg().scan(where or "true").to_arrow()
+        return normalise(arrow_rows(found.drop_columns(WRITTEN_AT)))
+
+    def assert_rows(self, expected, where=None):
+        assert_same_rows(self.rows(where), expected, self.name)

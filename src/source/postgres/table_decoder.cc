@@ -92,6 +92,7 @@ void TableDecoder::AppendRow() {
   if (has_old) Project(message_.old_tuple, old_cells_);
   if (message_.type == MessageType::kDelete) return rows_.Append(Op::kDelete, old_cells_);
   Project(message_.new_tuple, new_cells_);
+  if (message_.type == MessageType::kInsert) inserts_.push_back(rows_.size());
   if (!has_old) return rows_.Append(Op::kUpsert, new_cells_);
 
   // An unchanged value is never null, so a null in the old tuple means that it was not sent.
@@ -129,6 +130,7 @@ std::optional<TableChanges> TableDecoder::Take() {
   TableChanges changes{.table = streamed_.handle,
                        .batch = rows_.Finish(),
                        .transactions = std::exchange(marks_, {}),
+                       .inserts = std::exchange(inserts_, {}),
                        .nulled = rows_.TakeNulledCounts(),
                        .failure = std::exchange(unreported_failure_, std::nullopt)};
   if (changes.failure) {

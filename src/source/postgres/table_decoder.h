@@ -52,6 +52,7 @@ class TableDecoder {
   StreamedTable streamed_;
   BatchBuilder rows_;
   std::vector<TransactionMark> marks_;
+  std::vector<uint32_t> inserts_;
   bool touched_ = false;
   bool failed_ = false;
   std::optional<Error> unreported_failure_;

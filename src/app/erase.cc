@@ -1,0 +1,31 @@
+#include <format>
+
+#include "api/upkeep.h"
+#include "app/commands.h"
+#include "app/console.h"
+#include "base/error.h"
+
+namespace headwater::app {
+
+int EraseCommand(const std::filesystem::path& config_file, const std::string& table,
+                 const std::optional<std::string>& where) {
+  const Erasure erasure = api::Erase(LoadConfig(config_file), table, where);
+  Print(
+      std::format("{}: {}files deleted: {}.\n", table,
+                  where ? std::format("rows deleted: {}; ", FormatCount(erasure.deleted_rows)) : "",
+                  erasure.deleted_files));
+  if (erasure.holds.empty()) return kSuccess;
+  std::string names;
+  for (const Hold& hold : erasure.holds) {
+    const std::string name =
+        std::format(" {} {},", hold.is_consumer ? "consumer" : "pin", hold.name);
+    if (!names.contains(name)) names += name;
+  }
+  names.pop_back();
+  throw Error(
+      ErrorKind::kInput, std::format("{}: deleted values are still held by{}", table, names),
+      std::format("Let each consumer catch up, or run `headwater unpin {} NAME`. Then erase again.",
+                  table));
+}
+
+}  // namespace headwater::app

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <format>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "pipeline/config.h"
+#include "pipeline/setting.h"
+
+// What the readers of the config file's sections share.
+namespace headwater {
+
+// The parser's own message is left out, since it quotes the value.
+auto Parse(const Setting& setting, std::string_view what, const auto& parser) {
+  const std::string text = setting.Text();
+  try {
+    return parser(text);
+  } catch (const Error& error) {
+    setting.Refuse(std::format("{} is not {}", setting.Shown(), what), error.remedy());
+  }
+}
+
+auto ParseAtLeast(const Setting& setting, std::string_view least, std::string_view what,
+                  const auto& parser) {
+  const auto value = Parse(setting, what, parser);
+  if (value < parser(least)) {
+    setting.Refuse(setting.Shown() + " is too small", std::format("Give at least {}.", least));
+  }
+  return value;
+}
+
+inline int64_t ReadSize(const Setting& setting, std::string_view least) {
+  return ParseAtLeast(setting, least, "a size", ParseBytes);
+}
+
+inline Duration ReadCommitInterval(const Setting& setting) {
+  return ParseAtLeast(setting, "10ms", "a duration", ParseDuration);
+}
+
+template <typename T>
+T ReadChoice(const Setting& setting, const std::map<std::string, T>& choices) {
+  const auto found = choices.find(setting.Text());
+  if (found != choices.end()) return found->second;
+  std::string names;
+  for (const auto& [name, choice] : choices) names += (names.empty() ? "" : ", ") + name;
+  setting.Refuse(setting.Shown() + " is not known", std::format("Use one of: {}.", names));
+}
+
+// Sets the warehouse, its catalog and the cache. Paths are relative to `base`.
+void ReadStorage(const Setting& root, const std::filesystem::path& base, Config& config);
+
+// These stand at the top level or in a table, and default to what is given.
+Retention ReadRetention(const Setting& setting, Retention retention);
+int ReadFormatVersion(const Setting& setting, int version);
+
+// `config` has all but its tables.
+TableConfig ReadTable(const Setting::Entry& entry, const Setting& root, const Config& config);
+
+}  // namespace headwater

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "store/object_store.h"
+
+namespace headwater {
+
+struct AwsCredentials {
+  std::string key_id;
+  std::string secret;
+  std::string token;
+};
+
+// From AWS's usual chain: the environment, profiles, web identity, the container, the instance.
+AwsCredentials FindAwsCredentials();
+
+// What is empty or unset comes from AWS's usual variables and files.
+struct S3Options {
+  std::string endpoint;
+  std::string region;
+  std::optional<bool> path_style;  // By default, if there is an endpoint.
+  std::function<AwsCredentials()> credentials;
+
+  // Whether a store that lacks create-if-absent is refused. If not, that becomes look-then-write.
+  bool needs_exclusive_create = true;
+};
+
+// The store for "s3:" locations. Opening it contacts nothing but the source of its region.
+std::shared_ptr<ObjectStore> OpenS3Store(S3Options options);
+
+}  // namespace headwater

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/units.h"
+#include "iceberg/data_file.h"
+#include "table/compaction.h"
+
+// Which files to rewrite. Sizes are in bytes of memory, and `max_bytes` is that of a full file. A
+// plan holds a few files' worth of work, the most useful first, so plan again after it.
+namespace headwater {
+
+struct FileFacts {
+  FileNumber number = 0;
+  iceberg::Partition partition;
+  int64_t live_bytes = 0;
+  int64_t deleted_bytes = 0;
+  Duration age{};
+};
+
+// Small files merge in tiers, so a row is rewritten a few times and stays with rows of its age. A
+// partition that has gone quiet merges sooner. A file is also rewritten once a third of it is
+// deleted, or once anything is and it is older than `purge_after`.
+std::vector<FileGroup> PlanUpkeep(std::span<const FileFacts> files, int64_t max_bytes,
+                                  Duration purge_after);
+
+// Whatever makes these files fewer or leaves them with no deleted row.
+std::vector<FileGroup> PlanThorough(std::span<const FileFacts> files, int64_t max_bytes);
+
+}  // namespace headwater

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "iceberg/table.h"
+
+// A table's past, and the edits that keep it or go back to it. Each edit is one commit, which is
+// made again on the newest version if another writer comes first.
+namespace headwater {
+
+// The snapshot that a user means by a time, a duration ago, a snapshot's id or a pin. A time gives
+// the last snapshot kept at or before it. Throws a config error for text that is none of these, and
+// an input error if there is no such snapshot.
+const iceberg::Snapshot& Resolve(const iceberg::Table& table, const std::string& when);
+
+// Something that keeps a snapshot from expiring.
+struct Hold {
+  std::string name;
+  bool is_consumer = false;
+  iceberg::SnapshotId snapshot{};
+};
+
+// Pins and consumers, with other engines' tags and branches as pins.
+std::vector<Hold> Holds(const iceberg::Table& table);
+
+// `when` defaults to the current snapshot. A pin is never moved: that is a config error.
+iceberg::SnapshotId Pin(iceberg::Table& table, const std::string& name,
+                        const std::optional<std::string>& when);
+
+// Releases the pin or consumer. Throws a config error if there is neither.
+void Unpin(iceberg::Table& table, const std::string& name);
+
+// Says whether that changed anything.
+bool SetPaused(iceberg::Table& table, bool paused);
+
+// Commits a snapshot with the rows and the state of an earlier one, and pauses the table.
+void Rollback(iceberg::Table& table, const std::string& when);
+
+// Holds the current snapshot for the consumer, and gives the snapshots that it is to go through:
+// where it last finished, or nothing for a new one; where an unfinished read was heading, if one
+// was; and the current one. A reader that died may have seen any part of that read, so it comes
+// again first. Empty if the table has no snapshot.
+std::vector<std::optional<iceberg::SnapshotId>> BeginConsuming(iceberg::Table& table,
+                                                               const std::string& consumer);
+
+// The consumer has all up to `reached`.
+void FinishConsuming(iceberg::Table& table, const std::string& consumer,
+                     iceberg::SnapshotId reached);
+
+}  // namespace headwater

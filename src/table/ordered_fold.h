@@ -1,0 +1,49 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "table/cell_orders.h"
+#include "table/definition.h"
+#include "table/fold.h"
+#include "table/merge.h"
+#include "table/row_fetcher.h"
+#include "table/tombstones.h"
+
+namespace headwater {
+
+// Folds changes under `order_by`: each cell keeps the change of the highest order, and of equals
+// the last. So neither the order of arrival nor the bounds of batches change the result.
+class OrderedFold {
+ public:
+  // The batch has only upserts and deletes, each with an order. All must outlive the fold.
+  OrderedFold(AlignedBatch& batch, const Schema& schema, const TableRules& rules, Intent intent);
+
+  const std::vector<KeyHash>& keys() const { return keys_; }
+
+  // Weighs the changes against what is stored for each key. Fills the batch's `_order`, and has
+  // `tombstones` remember the deletes that win.
+  Fold Finish(std::span<const StoredRow> stored, RowFetcher& fetcher, Tombstones& tombstones);
+
+ private:
+  struct Row;
+
+  std::vector<CellOrders> ReadOrders(std::span<const StoredRow> stored, RowFetcher& fetcher,
+                                     const Tombstones& tombstones) const;
+  void Apply(uint32_t change, Row& row) const;
+  void SetOrigins(uint32_t key, const Row& row, Fold& fold) const;
+
+  AlignedBatch& batch_;
+  const Schema& schema_;
+  const TableRules& rules_;
+  Intent intent_;
+  int order_column_;
+  std::vector<int> value_columns_;  // All that a change may set.
+  std::vector<KeyHash> keys_;
+  std::vector<uint32_t> by_key_;  // The changes, by key and then as they came.
+  std::vector<uint32_t> ends_;    // Of each key's among them.
+  std::vector<std::vector<int>>
+      sent_;  // For each change that is a patch, the columns that it sets.
+};
+
+}  // namespace headwater

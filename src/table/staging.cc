@@ -1,0 +1,288 @@
+#include "table/staging.h"
+
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "base/error.h"
+#include "iceberg/catalog.h"
+#include "table/contest.h"
+#include "table/file_scan.h"
+#include "table/ordered_fold.h"
+#include "table/own_state.h"
+
+namespace headwater {
+namespace {
+
+// About what a cell of a piece takes, whether or not the changes name its column.
+constexpr int64_t kBytesPerCell = 8;
+constexpr int64_t kMinPieceCells = 1 << 20;
+
+[[noreturn]] void FailConflict(const std::string& cause) {
+  throw Error(ErrorKind::kConflict, "conflict: " + cause, "Try again.");
+}
+
+}  // namespace
+
+Staging::Staging(const iceberg::Table& table, const WriterOptions& options, ThreadPool& pool)
+    : table_(table),
+      options_(options),
+      pool_(pool),
+      rules_(TableRules::Of(table.properties())),
+      files_(table, table.current()),
+      index_(table, files_, options.cache_dir, options.resident_index_bytes),
+      fetcher_(table.store(), files_),
+      tombstones_(table, options.retention.remember_deletes),
+      journal_(options.cache_dir) {
+  const iceberg::Properties state = OwnState(LatestOwnSnapshot(table));
+  if (options.intent == Intent::kFollow && state.contains(kAwaitedKey)) {
+    committed_awaited_ = awaited_ =
+        LoadAwaitedKeys(*table.catalog()->side_folder().store, state.at(kAwaitedKey));
+  }
+}
+
+Staging::~Staging() {
+  try {
+    for (const iceberg::DataFile& file : staged_) table_.store()->Delete(file.path);
+  } catch (const Error& error) {
+    spdlog::debug("left a file that no snapshot uses: {}", error.what());
+  }
+}
+
+void Staging::Apply(const ChangeBatch& changes) {
+  if (changes.size() == 0) return;
+  in_progress_ = true;
+  // Rows that are only added cannot meet another writer's.
+  if (!table_.schema().key.empty()) journal_.Add(changes);
+  ApplyInPieces(changes);
+}
+
+void Staging::ApplyInPieces(const ChangeBatch& changes) {
+  const std::vector<Op>& ops = changes.ops;
+  const int64_t cells = std::max(options_.files.max_bytes / kBytesPerCell, kMinPieceCells);
+  const int64_t max_rows = cells / std::ssize(table_.schema().fields);
+  for (int64_t begin = 0, end = 0; begin < changes.size(); begin = end) {
+    if (ops[begin] == Op::kTruncate) {
+      Truncate();
+      end = begin + 1;
+      continue;
+    }
+    for (end = begin; end < changes.size() && ops[end] != Op::kTruncate; ++end) {
+      if (end - begin >= max_rows && ops[end] != Op::kRekey) break;
+      // A delete that finds no row leaves no trace by which to notice that another writer makes
+      // one.
+      entangled_ |=
+          ops[end] == Op::kRekey || (ops[end] == Op::kDelete && options_.intent != Intent::kFollow);
+    }
+    ApplyPiece(end - begin == changes.size() ? changes : changes.Slice(begin, end));
+  }
+}
+
+void Staging::Truncate() {
+  entangled_ = true;
+  if (rules_.marks_deletes) {
+    for (const FileNumber number : files_.numbers()) {
+      const NextBatch next = ScanFile(table_.store(), files_[number].path,
+                                      KeyFields(table_.schema()), files_[number].deleted);
+      while (const auto keys = next())
+        ApplyInPieces({keys, std::vector(keys->num_rows(), Op::kDelete)});
+    }
+    AbandonAwaited();
+    return;
+  }
+  files_.Unstage();
+  for (const iceberg::DataFile& file : TakeFiles()) table_.store()->Delete(file.path);
+  for (const FileNumber file : files_.numbers()) files_.Remove(file);
+  awaited_.clear();
+}
+
+void Staging::ApplyPiece(const ChangeBatch& changes) {
+  const Schema& schema = table_.schema();
+  AlignedBatch batch = Align(changes, schema, static_cast<int>(rules_.OwnColumns().size()));
+  if (schema.key.empty()) {
+    DataFileWriter output(table_, schema, options_.files, [&](iceberg::DataFile file, auto) {
+      files_.Add(staged_.emplace_back(std::move(file)));
+    });
+    output.Add(batch.changes.rows, std::vector<uint32_t>(changes.size()));
+    output.Flush();
+  } else if (rules_.order_by.empty()) {
+    Fold fold = FoldByKey(batch, schema.key, options_.intent, rules_.marks_deletes);
+    const bool needs_marks = !fold.origins.empty() || !fold.marked_rows.empty() ||
+                             options_.intent == Intent::kPatchExisting;
+    const std::vector<StoredRow> stored = Find(fold.keys, rules_.marks_deletes && needs_marks);
+    Write(Merge(batch, std::move(fold), stored, options_.intent), stored, changes);
+  } else {
+    OrderedFold fold(batch, schema, rules_, options_.intent);
+    const std::vector<StoredRow> stored = Find(fold.keys(), /*with_marks=*/false);
+    Write(Merge(batch, fold.Finish(stored, fetcher_, tombstones_), stored, Intent::kPatch), stored,
+          changes);
+  }
+}
+
+std::vector<StoredRow> Staging::Find(std::span<const KeyHash> keys, bool with_marks) {
+  const auto found = index_.Find(keys);
+  std::vector<StoredRow> stored;
+  std::vector<RowLocation> places;
+  stored.reserve(keys.size());
+  for (const auto& [key, place] : std::views::zip(keys, found)) {
+    stored.push_back({.place = place, .awaited = awaited_.contains(key)});
+    if (with_marks && place) places.push_back(*place);
+  }
+  if (places.empty()) return stored;
+  const Schema& schema = table_.schema();
+  const auto fetched =
+      fetcher_.Fetch({&schema.fields[schema.Find(kDeletedColumn).value()], 1}, places);
+  const arrow::BooleanArray marks(fetched->column_data(0));
+  int64_t next = 0;
+  for (StoredRow& row : stored) row.marked = row.place && marks[next++].value_or(false);
+  return stored;
+}
+
+void Staging::Write(const Merge& merge, std::span<const StoredRow> stored,
+                    const ChangeBatch& changes) {
+  const Fold& fold = merge.fold();
+  const FileNumber first_file = files_.next_number();
+  std::vector<std::optional<RowLocation>> placed(fold.keys.size());
+  DataFileWriter output(
+      table_, table_.schema(), options_.files, [&](iceberg::DataFile file, auto keys) {
+        const FileNumber number = files_.Add(staged_.emplace_back(std::move(file)));
+        for (uint32_t row = 0; row < keys.size(); ++row) placed[keys[row]] = {number, row};
+      });
+  merge.YieldRows(table_.schema(), fetcher_, std::bind_front(&DataFileWriter::Add, &output));
+  output.Flush();
+
+  passed_over_ += merge.passed_over();
+  for (const uint32_t key : merge.settled()) {
+    if (stored[key].place) files_.Delete(*stored[key].place);
+    if (stored[key].awaited) awaited_.erase(fold.keys[key]);
+  }
+  for (const uint32_t key : merge.unsettled()) {
+    const uint32_t row = fold.last[key];
+    Assert(changes.source_keys && changes.source_keys->IsValid(row), "a patch has a source key");
+    awaited_[fold.keys[key]] = changes.source_keys->GetString(row);
+  }
+
+  std::vector<IndexEntry> entries;
+  entries.reserve(placed.size());
+  for (const auto& [key, place] : std::views::zip(fold.keys, placed)) {
+    if (place) entries.push_back({key, place->file - first_file, place->row});
+  }
+  if (!entries.empty()) index_.Add(first_file, entries);
+  index_.Maintain(pool_, /*visiting=*/options_.intent == Intent::kPatchExisting);
+}
+
+int64_t Staging::DeleteWhere(std::span<const Field> columns, const RowFilter& filter) {
+  int64_t count = 0;
+  for (const FileNumber number : files_.numbers()) {
+    const roaring::Roaring live = files_[number].LiveRows();
+    auto row = live.begin();
+    const NextBatch next =
+        ScanFile(table_.store(), files_[number].path, columns, files_[number].deleted);
+    while (const auto rows = next()) {
+      for (const bool meant : filter(rows)) {
+        if (meant) files_.Delete({number, *row});
+        count += meant ? 1 : 0;
+        ++row;
+      }
+    }
+  }
+  if (count > 0) in_progress_ = unjournaled_ = true;
+  return count;
+}
+
+void Staging::AbandonAwaited() {
+  const auto keys = std::exchange(awaited_, {}) | std::views::keys | std::ranges::to<std::vector>();
+  if (!keys.empty()) in_progress_ = entangled_ = unjournaled_ = true;
+  for (const std::optional<RowLocation>& location : index_.Find(keys)) {
+    if (location) files_.Delete(*location);
+  }
+}
+
+void Staging::Move(const Compaction::Group& group) {
+  const FileNumber first_output = files_.next_number();
+  for (const iceberg::DataFile& file : group.outputs) files_.Add(staged_.emplace_back(file));
+  size_t rows_before = 0;
+  for (const Compaction::Input& input : group.inputs) {
+    for (const uint32_t row : files_[input.number].deleted - input.deleted) {
+      const RowLocation place = group.moved_to[rows_before + row - input.deleted.rank(row)];
+      files_.Delete({first_output + place.file, place.row});
+    }
+    rows_before += input.live_rows();
+    files_.Remove(input.number);
+  }
+}
+
+void Staging::Rebase() {
+  const FileSet::Difference difference = files_.Advance(table_);
+  if (difference.revived_rows) FailConflict("another writer brought deleted rows back");
+  if (!difference.added.empty()) index_.Cover(table_, difference.added);
+  if (!in_progress_) tombstones_.Reset();
+  const bool tombstones_differ = tombstones_.AreOutdated();
+  if (!in_progress_ || (difference.empty() && !tombstones_differ)) return;
+
+  const bool keyless = table_.schema().key.empty();
+  const bool redo = entangled_ || tombstones_differ || !tombstones_.staged().empty() ||
+                    !awaited_.empty() || !committed_awaited_.empty();
+  // Without a key, equal rows cannot be told apart.
+  const bool lost_a_place =
+      keyless && std::ranges::any_of(difference.removed, [](const auto& file) {
+        return !file.staged_deletes.isEmpty();
+      });
+  const std::vector<KeyHash> contested =
+      keyless || redo ? std::vector<KeyHash>() : Contest(table_, difference, index_, files_);
+  if (unjournaled_ && (redo || lost_a_place || !contested.empty()))
+    FailConflict("another writer changed the same rows");
+  if (redo) {
+    Discard();
+    journal_.ForEach(std::bind_front(&Staging::ApplyInPieces, this));
+  } else if (!contested.empty()) {
+    Replay(contested);
+  }
+}
+
+// Whatever row of theirs the staged changes found is gone, so only our own rows need undoing.
+void Staging::Replay(std::span<const KeyHash> keys) {
+  for (const std::optional<RowLocation>& place : index_.Find(keys, Index::Among::kStaged)) {
+    if (place) files_.Delete(*place);
+  }
+  journal_.ForEach([&](const ChangeBatch& changes) {
+    std::vector<int> key;
+    for (const Field& field : KeyFields(table_.schema()))
+      key.push_back(changes.rows->schema()->GetFieldIndex(field.name));
+    const std::vector<KeyHash> hashes = HashKeys(*changes.rows, key);
+    std::vector<uint32_t> rows;
+    for (uint32_t row = 0; row < hashes.size(); ++row) {
+      if (std::ranges::binary_search(keys, hashes[row])) rows.push_back(row);
+    }
+    if (!rows.empty()) ApplyInPieces(changes.Select(rows));
+  });
+}
+
+void Staging::Discard() {
+  files_.Unstage();
+  for (const iceberg::DataFile& file : TakeFiles()) table_.store()->Delete(file.path);
+  tombstones_.Reset();
+  awaited_ = committed_awaited_;
+  passed_over_ = 0;
+}
+
+void Staging::MarkCommitted(FileSet::DeleteFiles added, const std::set<std::string>& removed) {
+  files_.MarkCommitted(table_, std::move(added), removed);
+  tombstones_.Reset();
+  journal_.Clear();
+  committed_awaited_ = awaited_;
+  in_progress_ = entangled_ = unjournaled_ = false;
+}
+
+int64_t Staging::oldest_file() const {
+  int64_t oldest = INT64_MAX;
+  for (const iceberg::DataFile& file : staged_) oldest = std::min(oldest, MadeAt(file.path));
+  for (const std::string& run : tombstones_.staged()) oldest = std::min(oldest, MadeAt(run));
+  return oldest;
+}
+
+}  // namespace headwater
