@@ -80,7 +80,7 @@ def pause_before_commit(db, lake, *faults):
     gate = lake.gate(COMMIT)
     writer = lake.start(gate, *faults)
     writer.reach(gate)
-    writer.send(signal.SIGSTOP)
+    writer.freeze()
     gate.open()
     db.terminate_walsender()
     return writer

@@ -61,6 +61,11 @@ class Process:
     def send(self, number):
         self._process.send_signal(number)
 
+    def freeze(self):
+        """Returns once every thread has stopped, which the signal alone does not wait for."""
+        self.send(signal.SIGSTOP)
+        os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
     def wait(self):
         self._process.wait(PATIENCE_SECONDS)
         assert not SIGNS_OF_A_BUG.search(self.log), str(self)
