@@ -5,24 +5,27 @@
 #include <memory>
 #include <utility>
 
-#include "api/pipeline.h"
+#include "api/status.h"
 #include "api/storage_checks.h"
 #include "base/error.h"
-#include "pipeline/selection.h"
+#include "pipeline/run.h"
+#include "pipeline/specs.h"
 #include "source/postgres/postgres.h"
-#include "sync/attach.h"
+#include "sync/table_layout.h"
 
 namespace headwater::api {
 namespace {
 
-Finding CheckFit(const Config& config, const Warehouse& warehouse, const TableConfig& table,
-                 const TableDescription& description) {
+bool HasProblem(const Checkup& checkup) {
+  return std::ranges::contains(checkup.findings, Finding::Level::kProblem, &Finding::level);
+}
+
+Finding CheckFit(const TableSpec& spec, const TableDescription& description) {
   try {
-    LayOut(SpecOf(config, warehouse, table), *MakeShaper(table, description));
-    return {.message = std::format("{}: its settings fit {}", table.name.ToString(),
-                                   table.source_table.ToString())};
+    ColumnsFor(spec, description, *spec.make_shaper(description));
+    return {.message = std::format("{}: its settings fit {}", spec.name, spec.from.ToString())};
   } catch (const Error& error) {
-    return Problem(error.About(table.name.ToString()));
+    return Problem(error.About(spec.name));
   }
 }
 
@@ -35,32 +38,51 @@ std::optional<TableDescription> TryDescribe(Source* source, const TableRequest& 
   }
 }
 
-std::unique_ptr<Source> TryConnect(const SourceConfig& source) {
+// Null if the host cannot be reached, which Diagnose reports.
+std::unique_ptr<Source> TryConnect(const HostConfig& host, std::vector<TableName>& listed) {
   try {
-    return postgres::Connect(source.postgres, {});
+    std::unique_ptr<Source> source = postgres::Connect(host.postgres, {});
+    listed = source->ListTables();
+    return source;
   } catch (const Error&) {
     return nullptr;
   }
 }
 
-// Adds what it finds about the source's tables in the lake to `tables`.
-Checkup CheckSource(const Config& config, const Warehouse& warehouse, const SourceConfig& source,
-                    Checkup& tables) {
-  const auto connection = TryConnect(source);
-  std::vector<TableRequest> requests;
-  for (const TableConfig& table : config.tables) {
-    if (table.source != source.name) continue;
+// The source's tables and families, but for those whose settings are wrong in themselves.
+std::vector<TableSpec> SpecsOf(const Config& config, const Warehouse& warehouse,
+                               const SourceConfig& source, Checkup& tables) {
+  std::vector<TableConfig> entries = config.tables;
+  for (const FamilyConfig& family : config.families) entries.push_back(family.table);
+  std::vector<TableSpec> specs;
+  for (const TableConfig& table : entries) {
     try {
-      requests.push_back(MakeRequest(table));
+      if (table.source == source.name) specs.push_back(SpecOf(config, warehouse, table));
     } catch (const Error& error) {
-      tables.findings.push_back(Problem(error.About(table.name.ToString())));
-      continue;
-    }
-    if (const auto description = TryDescribe(connection.get(), requests.back())) {
-      tables.findings.push_back(CheckFit(config, warehouse, table, *description));
+      tables.findings.push_back(Problem(error));
     }
   }
-  return {"source " + source.name, postgres::Diagnose(source.postgres, requests)};
+  return specs;
+}
+
+// Adds what it finds about the lake's tables to `tables`.
+std::vector<Finding> CheckHost(const HostConfig& host, std::span<const TableSpec> specs,
+                               Checkup& tables) {
+  std::vector<TableName> listed;
+  const auto connection = TryConnect(host, listed);
+  std::vector<TableRequest> requests;
+  for (const TableSpec& spec : specs) {
+    for (const TableName& name : spec.is_listed() ? listed : std::vector{spec.from.exact()}) {
+      if (!spec.from.Matches(name)) continue;
+      const auto description =
+          TryDescribe(connection.get(), requests.emplace_back(spec.RequestFor(name)));
+      if (!description) continue;
+      Finding fit = CheckFit(spec, *description);
+      if (!std::ranges::contains(tables.findings, fit.message, &Finding::message))
+        tables.findings.push_back(std::move(fit));
+    }
+  }
+  return postgres::Diagnose(host.postgres, requests);
 }
 
 }  // namespace
@@ -68,22 +90,32 @@ Checkup CheckSource(const Config& config, const Warehouse& warehouse, const Sour
 std::vector<Checkup> Doctor(const Config& config) {
   const Warehouse warehouse(config);
   std::vector<Checkup> checkups = {{"storage", CheckStorage(config, warehouse)}};
-  const bool readable = std::ranges::none_of(checkups.front().findings, [](const Finding& finding) {
-    return finding.level == Finding::Level::kProblem;
-  });
+  const bool readable = !HasProblem(checkups.front());
   Checkup tables{"tables"};
   for (const SourceConfig& source : config.sources) {
-    checkups.push_back(CheckSource(config, warehouse, source, tables));
+    const std::vector<TableSpec> specs = SpecsOf(config, warehouse, source, tables);
+    for (const HostConfig& host : source.hosts) {
+      checkups.push_back(
+          {"source " + source.name + (source.has_shards ? ", shard " + host.name : ""),
+           CheckHost(host, specs, tables)});
+    }
+    // What is left is how the shards go together.
+    if (std::ranges::any_of(specs, &TableSpec::sharded) && !HasProblem(tables) &&
+        std::ranges::none_of(checkups, HasProblem)) {
+      for (const Error& error : PreviewPipeline(config, {.source = source.name}).errors)
+        tables.findings.push_back(Problem(error));
+    }
   }
-  for (const auto& [table, status] : readable ? Status(config) : std::vector<TableReport>()) {
+  for (const auto& [table, source, status] :
+       readable ? Status(WithFamilyTables(config)) : std::vector<TableReport>()) {
     if (!status.error_is_its_own) continue;
     // What keeps a table from its first commit has been checked above, and may be mended by now.
     tables.findings.push_back(
-        {status.position ? Finding::Level::kProblem : Finding::Level::kWarning,
+        {status.has_commits ? Finding::Level::kProblem : Finding::Level::kWarning,
          std::format("{} stopped in the last run: {}", table, status.error),
          status.remedy + "\nOnce that is done, the next run clears this."});
   }
-  if (config.tables.empty()) {
+  if (config.tables.empty() && config.families.empty()) {
     tables.findings.push_back(
         {Finding::Level::kProblem, "the config has no tables", "Add one under `tables`."});
   }

@@ -6,29 +6,42 @@
 #include "source/postgres/postgres.h"
 
 namespace headwater::api {
+namespace {
 
-std::vector<Error> Run(const Config& config, const RunOptions& options,
-                       const std::stop_token& stop) {
-  if (std::ranges::all_of(config.tables, &std::string::empty, &TableConfig::source)) {
+void CheckFollowsSomething(const Config& config) {
+  if (config.families.empty() &&
+      std::ranges::all_of(config.tables, &std::string::empty, &TableConfig::source)) {
     throw Error(ErrorKind::kConfig, "the config has no tables that follow a source",
                 "Add one under `tables`, such as `raw.users: {from: app, table: public.users}`.");
   }
+}
+
+}  // namespace
+
+std::vector<Error> Run(const Config& config, const RunOptions& options,
+                       const std::stop_token& stop) {
+  CheckFollowsSomething(config);
   return RunPipeline(config, options, stop);
 }
 
-std::vector<TableReport> Status(const Config& config) {
-  const Warehouse warehouse(config);
-  std::vector<TableReport> reports;
-  for (const TableConfig& table : config.tables) {
-    TableReport& report = reports.emplace_back(table.name.ToString());
-    report.status = ReadTableStatus(warehouse.store(), config.warehouse, table.source, report.table,
-                                    warehouse.CatalogOf(table));
-  }
-  return reports;
+Preview DryRun(const Config& config, const RunOptions& options) {
+  CheckFollowsSomething(config);
+  return PreviewPipeline(config, options);
 }
 
-std::vector<std::string> Teardown(const Config& config, const std::string& source) {
-  return postgres::Teardown(config.FindSource(source).postgres);
+std::vector<Error> Teardown(const SourceConfig& source, const std::optional<std::string>& shard,
+                            const std::function<void(const std::string&)>& say) {
+  std::vector<Error> errors;
+  for (const HostConfig& host : shard ? std::span(&source.FindHost(*shard), 1) : source.hosts) {
+    try {
+      for (const std::string& sentence : postgres::Teardown(host.postgres))
+        say(source.has_shards ? host.name + ": " + sentence : sentence);
+    } catch (const Error& error) {
+      if (!source.has_shards) throw;
+      errors.push_back(error.About("shard " + host.name));
+    }
+  }
+  return errors;
 }
 
 }  // namespace headwater::api

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
 
 #include "pipeline/config.h"
 #include "pipeline/run.h"
-#include "sync/status.h"
 
 namespace headwater::api {
 
@@ -14,16 +15,12 @@ namespace headwater::api {
 std::vector<Error> Run(const Config& config, const RunOptions& options,
                        const std::stop_token& stop);
 
-struct TableReport {
-  std::string table;
-  TableStatus status;
-};
+// What Run would begin by doing.
+Preview DryRun(const Config& config, const RunOptions& options);
 
-// Every table, in the config's order. One whose records cannot be read counts as stopped.
-std::vector<TableReport> Status(const Config& config);
-
-// Releases what the source's server keeps for us, and says what was done, a sentence each. The
-// lake's tables stay.
-std::vector<std::string> Teardown(const Config& config, const std::string& source);
+// Releases what the source's servers, or that of one shard, keep for us. `say` is told what was
+// done, a sentence at a time. The lake's tables stay. Returns the errors of the hosts that failed.
+std::vector<Error> Teardown(const SourceConfig& source, const std::optional<std::string>& shard,
+                            const std::function<void(const std::string&)>& say);
 
 }  // namespace headwater::api

@@ -25,11 +25,11 @@ TEST(StarterConfig, AnyNameIsReadBackExactly) {
     starter.tables.push_back({{name, name}});
   }
   const Config config = ReadBack(starter);
-  EXPECT_EQ(config.sources.at(0).postgres.url, starter.url);
+  EXPECT_EQ(config.sources.at(0).hosts.at(0).postgres.login.url, starter.url);
   ASSERT_EQ(config.tables.size(), starter.tables.size());
   for (size_t at = 0; at < config.tables.size(); ++at) {
     const TableName& name = starter.tables[at].name;
-    EXPECT_EQ(config.tables[at].source_table, name) << name.name;
+    EXPECT_EQ(config.tables[at].source_table.exact(), name) << name.name;
     EXPECT_EQ(config.tables[at].name.name, name.schema + "_" + name.name);
   }
 }

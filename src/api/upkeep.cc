@@ -5,7 +5,7 @@
 
 #include "api/with_table.h"
 #include "sql/predicate.h"
-#include "sync/attach.h"
+#include "sync/table_layout.h"
 #include "table/upkeep.h"
 
 namespace headwater::api {

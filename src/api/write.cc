@@ -13,7 +13,7 @@
 #include "pipeline/record_changes.h"
 #include "pipeline/warehouse.h"
 #include "sql/lake.h"
-#include "sync/attach.h"
+#include "sync/table_layout.h"
 #include "table/own_state.h"
 #include "table/upkeep.h"
 

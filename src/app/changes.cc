@@ -13,7 +13,7 @@ int ChangesCommand(const std::filesystem::path& config_file, const std::string& 
                 "See: headwater changes --help");
   }
   CheckPrintable(format);
-  const Config config = LoadConfig(config_file);
+  const Config config = OpenConfig(config_file);
   const auto print = [format](const api::Rows& rows) { PrintRows(rows, format); };
   if (request.consumer) {
     api::Consume(config, table, *request.consumer, print);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "app/row_writer.h"
+#include "pipeline/run.h"
 
 // Each command prints its result and returns the exit status, or throws.
 namespace headwater::app {
@@ -14,11 +15,20 @@ constexpr int kSuccess = 0;
 constexpr int kFailure = 1;
 constexpr int kBadUsage = 2;
 
+// The config, with the tables that its wildcards have made so far.
+Config OpenConfig(const std::filesystem::path& config_file);
+
 int DemoCommand(int seconds);
 int InitCommand(const std::filesystem::path& config_file, const std::string& url);
 int DoctorCommand(const std::filesystem::path& config_file, bool json);
-int RunCommand(const std::filesystem::path& config_file, bool once,
-               const std::vector<std::string>& select);
+int RunCommand(const std::filesystem::path& config_file, RunOptions options);
+int DryRunCommand(const std::filesystem::path& config_file, const RunOptions& options);
+int VerifyCommand(const std::filesystem::path& config_file, const std::string& table,
+                  const std::optional<std::string>& shard, bool repair, bool json);
+int ResyncCommand(const std::filesystem::path& config_file, const std::string& table,
+                  const std::optional<std::string>& shard);
+int ReattachCommand(const std::filesystem::path& config_file, const std::string& source,
+                    const std::optional<std::string>& shard);
 int StatusCommand(const std::filesystem::path& config_file, bool json);
 int QueryCommand(const std::filesystem::path& config_file, const std::string& sql,
                  const std::optional<std::string>& as_of, Format format);
@@ -54,6 +64,6 @@ int CompactCommand(const std::filesystem::path& config_file, const std::string& 
 int EraseCommand(const std::filesystem::path& config_file, const std::string& table,
                  const std::optional<std::string>& where);
 int TeardownCommand(const std::filesystem::path& config_file, const std::string& source,
-                    bool confirmed);
+                    const std::optional<std::string>& shard, bool confirmed);
 
 }  // namespace headwater::app

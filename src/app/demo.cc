@@ -7,6 +7,7 @@
 
 #include "api/pipeline.h"
 #include "api/read.h"
+#include "api/status.h"
 #include "app/commands.h"
 #include "app/console.h"
 #include "app/demo_server.h"
@@ -62,10 +63,11 @@ Config DemoConfig(const std::filesystem::path& folder, const std::string& url) {
   Config config{.warehouse = LocalLocation(folder / "lake"), .cache_dir = folder / "cache"};
   config.sources.push_back(
       {.name = "shop",
-       .postgres = {.url = url, .slot = "headwater_shop", .publication = "headwater_shop"}});
+       .hosts = {{kDefaultName,
+                  {.login = {url}, .slot = "headwater_shop", .publication = "headwater_shop"}}}});
   config.tables.push_back({.name = {"raw", "orders"},
                            .source = "shop",
-                           .source_table = {"public", "orders"},
+                           .source_table = TablePattern({"public", "orders"}),
                            .commit_interval = config.commit_interval});
   return config;
 }
@@ -143,7 +145,7 @@ int Compare(const Config& config, postgres::Connection& database) {
 int Demonstrate(int seconds, const std::stop_token& stop) {
   const DemoServer server(stop);
   Print(std::format("Started a throwaway Postgres on 127.0.0.1:{}.\n", server.port()));
-  postgres::Connection database(server.url(), stop);
+  postgres::Connection database({server.url()}, stop);
   database.Execute(kCreate);
   database.Query(kLoad, {{std::to_string(kLoadedRows)}});
   Print(std::format(

@@ -9,7 +9,7 @@ namespace headwater::app {
 
 int EraseCommand(const std::filesystem::path& config_file, const std::string& table,
                  const std::optional<std::string>& where) {
-  const Erasure erasure = api::Erase(LoadConfig(config_file), table, where);
+  const Erasure erasure = api::Erase(OpenConfig(config_file), table, where);
   Print(
       std::format("{}: {}files deleted: {}.\n", table,
                   where ? std::format("rows deleted: {}; ", FormatCount(erasure.deleted_rows)) : "",

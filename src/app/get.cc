@@ -9,7 +9,7 @@ namespace headwater::app {
 int GetCommand(const std::filesystem::path& config_file, const std::string& table,
                const std::vector<std::string>& keys, Format format) {
   CheckPrintable(format);
-  const api::Lookup lookup = api::Get(LoadConfig(config_file), table, keys);
+  const api::Lookup lookup = api::Get(OpenConfig(config_file), table, keys);
   PrintRows(lookup.rows, format);
   if (lookup.missing == 0) return kSuccess;
   throw Error(ErrorKind::kInput, lookup.keys == 1

@@ -10,7 +10,7 @@ int HistoryCommand(const std::filesystem::path& config_file, const std::string& 
   Json list = Json::array();
   TextTable text(
       {{"time"}, {"snapshot", true}, {"operation"}, {"state"}, {"rows", true}, {"kept by"}});
-  for (const api::SnapshotReport& snapshot : api::History(LoadConfig(config_file), table)) {
+  for (const api::SnapshotReport& snapshot : api::History(OpenConfig(config_file), table)) {
     // An id is text, since many readers of JSON would round a number that large.
     list.push_back({{"snapshot", std::to_string(snapshot.id)},
                     {"time", FormatTimestamp(snapshot.time)},

@@ -66,6 +66,7 @@ class CommandLine {
         "Exit status: 0 success, 1 something failed, 2 bad usage or config.");
     AddSetUpCommands();
     AddRunningCommands();
+    AddMendingCommands();
     AddReadingCommands();
     AddWriteCommand();
     AddHistoryCommands();
@@ -124,6 +125,10 @@ class CommandLine {
     command.add_option(name, text_, description)->required()->type_name("");
   }
 
+  void AddShardOption(CLI::App& command) {
+    command.add_option("--shard", shard_, "Only this shard")->type_name("S");
+  }
+
   void AddFormatOption(CLI::App& command) {
     command.add_option("--format", format_, "table (the default), csv, jsonl, parquet or arrow")
         ->check(CLI::IsMember(kFormats).description(""))
@@ -148,16 +153,21 @@ class CommandLine {
         ->add_flag("--json", json_, "Print the findings as JSON");
 
     auto& teardown = Add("teardown", "Drop a source's replication slot and publication",
-                         [this] { return TeardownCommand(file(), text(), yes_); });
+                         [this] { return TeardownCommand(file(), text(), shard(), yes_); });
     AddText(teardown, "SOURCE", "Its name in the config");
+    AddShardOption(teardown);
     teardown.add_flag("--yes", yes_, "Do not ask");
     teardown.footer("The lake's tables stay. So does a slot or publication that the config names.");
   }
 
   void AddRunningCommands() {
-    auto& run = Add("run", "Copy the tables, then follow their changes",
-                    [this] { return RunCommand(file(), once_, Unshield(list_)); });
+    auto& run = Add("run", "Copy the tables, then follow their changes", [this] {
+      const RunOptions options{once_, standby_, Unshield(list_)};
+      return dry_run_ ? DryRunCommand(file(), options) : RunCommand(file(), options);
+    });
     run.add_flag("--once", once_, "Catch up to where the sources are now, then exit");
+    run.add_flag("--standby", standby_, "Keep a warm index, and take over when another run ends");
+    run.add_flag("--dry-run", dry_run_, "Say what the config would change, and change nothing");
     run.add_option("--select", list_, "Run only the tables that match, such as 'raw.user*'")
         ->allow_extra_args(false)
         ->type_name("GLOB");
@@ -166,6 +176,27 @@ class CommandLine {
     Add("status", "Show each table's state, rows, lag and last error", [this] {
       return StatusCommand(file(), json_);
     }).add_flag("--json", json_, "Print the report as JSON");
+  }
+
+  void AddMendingCommands() {
+    auto& verify = AddForTable("verify", "Compare a table with its source", [this] {
+      return VerifyCommand(file(), text(), shard(), repair_, json_);
+    });
+    AddShardOption(verify);
+    verify.add_flag("--repair", repair_, "Mend the rows that differ");
+    verify.add_flag("--json", json_, "Print the report as JSON");
+    verify.footer("Both may keep changing. It exits 1 if they differ and are not repaired.");
+
+    auto& resync = AddForTable("resync", "Read a table again, as after a gap in the log",
+                               [this] { return ResyncCommand(file(), text(), shard()); });
+    AddShardOption(resync);
+    resync.footer("Readers keep the old rows meanwhile, and only those that differ are written.");
+
+    auto& reattach = Add("reattach", "Go on from a new slot or host with no copy",
+                         [this] { return ReattachCommand(file(), text(), shard()); });
+    AddText(reattach, "SOURCE", "Its name in the config");
+    AddShardOption(reattach);
+    reattach.footer("First stop all writes and `run --once`. Let them resume only after this.");
   }
 
   void AddReadingCommands() {
@@ -245,7 +276,7 @@ class CommandLine {
   void AddUpkeepCommands() {
     AddForTable("pause", "Stop committing changes to a table",
                 [this] { return PauseCommand(file(), text(), /*pause=*/true); });
-    AddForTable("resume", "Let a paused table go on",
+    AddForTable("resume", "Let a paused table go on, or approve its schema change",
                 [this] { return PauseCommand(file(), text(), /*pause=*/false); });
     AddForTable("compact", "Do a table's upkeep now",
                 [this] { return CompactCommand(file(), text()); });
@@ -280,6 +311,9 @@ class CommandLine {
 
   std::filesystem::path file() const { return Unshield(file_); }
   std::string text() const { return Unshield(text_); }
+  std::optional<std::string> shard() const {
+    return shard_ ? std::optional(Unshield(*shard_)) : std::nullopt;
+  }
 
   CLI::App app_{"Headwater keeps Iceberg tables seconds behind Postgres.", "headwater"};
   std::map<std::string, std::function<int()>> actions_;
@@ -288,6 +322,7 @@ class CommandLine {
   std::string name_;
   std::optional<std::string> when_;
   std::optional<std::string> where_;
+  std::optional<std::string> shard_;
   ChangesRequest changes_;
   WriteArguments write_;
   std::vector<std::string> list_;
@@ -295,6 +330,9 @@ class CommandLine {
   int seconds_ = 10;
   bool json_ = false;
   bool once_ = false;
+  bool standby_ = false;
+  bool dry_run_ = false;
+  bool repair_ = false;
   bool yes_ = false;
 };
 

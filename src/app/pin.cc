@@ -8,14 +8,14 @@ namespace headwater::app {
 
 int PinCommand(const std::filesystem::path& config_file, const std::string& table,
                const std::string& name, const std::optional<std::string>& when) {
-  const api::SnapshotReport pinned = api::Pin(LoadConfig(config_file), table, name, when);
+  const api::SnapshotReport pinned = api::Pin(OpenConfig(config_file), table, name, when);
   Print(std::format("Pinned {} as {}.\n", pinned.ToString(), name));
   return kSuccess;
 }
 
 int UnpinCommand(const std::filesystem::path& config_file, const std::string& table,
                  const std::string& name) {
-  api::Unpin(LoadConfig(config_file), table, name);
+  api::Unpin(OpenConfig(config_file), table, name);
   Print(std::format("Released {}.\n", name));
   return kSuccess;
 }

@@ -6,7 +6,7 @@ namespace headwater::app {
 int QueryCommand(const std::filesystem::path& config_file, const std::string& sql,
                  const std::optional<std::string>& as_of, Format format) {
   CheckPrintable(format);
-  PrintRows(api::Query(LoadConfig(config_file), sql, as_of), format);
+  PrintRows(api::Query(OpenConfig(config_file), sql, as_of), format);
   return kSuccess;
 }
 

@@ -1,19 +1,25 @@
+#include <spdlog/spdlog.h>
+
 #include "api/pipeline.h"
 #include "app/commands.h"
-#include "app/progress_display.h"
-#include "app/stop_signals.h"
+#include "app/console.h"
+#include "app/text_table.h"
+#include "app/waiting.h"
 
 namespace headwater::app {
 
-int RunCommand(const std::filesystem::path& config_file, bool once,
-               const std::vector<std::string>& select) {
-  const StopSignals signals;
-  ProgressDisplay display;
-  const RunOptions options{
-      .once = once, .select = select, .on_progress = [&](const CopyProgress& progress) {
-        display.Update(progress);
-      }};
-  return api::Run(LoadConfig(config_file), options, signals.token()).empty() ? kSuccess : kFailure;
+int RunCommand(const std::filesystem::path& config_file, RunOptions options) {
+  const ConsoleWaiting waiting;
+  options.on_progress = waiting.on_progress;
+  return api::Run(LoadConfig(config_file), options, waiting.stop).empty() ? kSuccess : kFailure;
+}
+
+int DryRunCommand(const std::filesystem::path& config_file, const RunOptions& options) {
+  const Preview preview = api::DryRun(LoadConfig(config_file), options);
+  for (const std::string& action : preview.actions) Print(Printable(action) + "\n");
+  for (const Error& error : preview.errors) spdlog::error("{}", error.Describe());
+  if (preview.actions.empty() && preview.errors.empty()) Print("Nothing would change.\n");
+  return preview.errors.empty() ? kSuccess : kFailure;
 }
 
 }  // namespace headwater::app

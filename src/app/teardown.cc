@@ -11,16 +11,16 @@
 namespace headwater::app {
 namespace {
 
-bool Confirm(const SourceConfig& source) {
+bool Confirm(const std::string& subject) {
   if (isatty(STDIN_FILENO) == 0) {
     throw Error(ErrorKind::kConfig, "teardown needs confirmation, and stdin is not a terminal",
                 "Add --yes. The source's tables can then be followed again only by a new copy.");
   }
   Say(
-      std::format("This drops the slot and publication that Headwater made for source \"{}\".\n"
+      std::format("This drops the slot and publication that Headwater made for {}.\n"
                   "Its tables stay readable, but can be followed again only by a new copy.\n"
                   "Go on? [y/N] ",
-                  source.name));
+                  subject));
   std::string answer;
   std::getline(std::cin, answer);
   return FoldCase(answer) == "y" || FoldCase(answer) == "yes";
@@ -29,14 +29,19 @@ bool Confirm(const SourceConfig& source) {
 }  // namespace
 
 int TeardownCommand(const std::filesystem::path& config_file, const std::string& source,
-                    bool confirmed) {
+                    const std::optional<std::string>& shard, bool confirmed) {
   const Config config = LoadConfig(config_file);
-  if (!confirmed && !Confirm(config.FindSource(source))) {
+  const SourceConfig& wanted = config.FindSource(source);
+  const std::string subject = std::format(
+      "{}source \"{}\"", shard ? "shard " + wanted.FindHost(*shard).name + " of " : "", source);
+  if (!confirmed && !Confirm(subject)) {
     Say("Nothing was changed.\n");
     return kFailure;
   }
-  for (const std::string& sentence : api::Teardown(config, source)) Print(sentence + "\n");
-  return kSuccess;
+  const std::vector<Error> errors =
+      api::Teardown(wanted, shard, [](const std::string& sentence) { Print(sentence + "\n"); });
+  for (const Error& error : errors) Say(std::format("error: {}\n", error.Describe()));
+  return errors.empty() ? kSuccess : kFailure;
 }
 
 }  // namespace headwater::app

@@ -46,7 +46,7 @@ api::WriteRequest ToRequest(const WriteArguments& arguments) {
 
 int WriteCommand(const std::filesystem::path& config_file, const std::string& table,
                  const WriteArguments& arguments) {
-  const api::Written written = api::Write(LoadConfig(config_file), table, ToRequest(arguments));
+  const api::Written written = api::Write(OpenConfig(config_file), table, ToRequest(arguments));
   std::string columns;
   for (size_t at = 0; at < std::min(written.new_columns.size(), kColumnsShown); ++at) {
     const Field& field = written.new_columns[at];

@@ -64,6 +64,14 @@ std::string FormatDuration(Duration duration) {
   return std::format("{}d{:02}h", s / 86400, s / 3600 % 24);
 }
 
+std::string FormatBytes(int64_t bytes) {
+  for (const auto& [size, unit] : {std::pair{kGiB, "GiB"}, {kMiB, "MiB"}, {kKiB, "KiB"}}) {
+    if (bytes >= size)
+      return std::format("{:.1f} {}", static_cast<double>(bytes) / static_cast<double>(size), unit);
+  }
+  return std::format("{} B", bytes);
+}
+
 std::string FormatCount(int64_t count) {
   std::string text = std::to_string(count);
   for (auto at = std::ssize(text) - 3; at > (count < 0 ? 1 : 0); at -= 3) text.insert(at, ",");

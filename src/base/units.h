@@ -30,6 +30,9 @@ int64_t ParseBytes(std::string_view text);
 // For people: "340ms", "2.5s", "3m05s", "2h10m", "3d04h".
 std::string FormatDuration(Duration duration);
 
+// For people: "512 B", "1.5 MiB".
+std::string FormatBytes(int64_t bytes);
+
 // "1,234,567".
 std::string FormatCount(int64_t count);
 

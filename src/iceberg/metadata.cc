@@ -124,13 +124,17 @@ Json SnapshotToJson(const Snapshot& snapshot, int32_t schema_id) {
   return json;
 }
 
-Properties PropertiesOf(const Definition& definition) {
+std::pair<std::string, std::string> KeyProperty(const Schema& schema) {
   std::string key;
-  for (const int column : definition.schema.key) {
-    AppendItem(key, std::to_string(std::to_underlying(definition.schema.fields[column].id)));
+  for (const int column : schema.key) {
+    AppendItem(key, std::to_string(std::to_underlying(schema.fields[column].id)));
   }
+  return {kKeyProperty, key};
+}
+
+Properties PropertiesOf(const Definition& definition) {
   Properties properties = definition.properties;
-  properties[kKeyProperty] = key;
+  properties.insert(KeyProperty(definition.schema));
   properties[kFormatProperty] = std::to_string(kHeadwaterFormat);
   return properties;
 }
@@ -195,6 +199,15 @@ void Metadata::ReadDefinition() {
 }
 
 int32_t Metadata::last_field_id() const { return document_.at("last-column-id"); }
+
+Schema Metadata::SchemaAt(SnapshotId id) const {
+  const auto stored =
+      std::ranges::find(snapshots_, id, [](auto& each) { return each->snapshot.id; });
+  for (const Json& schema : document_.at("schemas")) {
+    if (IntegerAt(schema, "schema-id") == (*stored)->schema_id) return SchemaFromJson(schema);
+  }
+  return {layout().schema.fields};
+}
 
 void Metadata::ReadSnapshots() {
   for (const Json& json : Member(document_, "snapshots", Json::value_t::array)) {

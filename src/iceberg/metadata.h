@@ -43,6 +43,9 @@ class Metadata {
   const std::string& uuid() const { return shared_->uuid; }
   const Layout& layout() const { return shared_->layout; }
 
+  // The columns that a kept snapshot was committed with.
+  Schema SchemaAt(SnapshotId id) const;
+
   int32_t last_field_id() const;
   const Properties& properties() const { return properties_; }
   const std::map<std::string, SnapshotId>& refs() const { return refs_; }

@@ -267,6 +267,12 @@ ParquetReader::ParquetReader(std::shared_ptr<ObjectStore> store, std::string pat
 
 int ParquetReader::column_count() const { return state_->layout.footer()->num_columns(); }
 
+bool ParquetReader::HasOnly(std::span<const Field> fields) const {
+  return column_count() == std::ranges::count_if(fields, [this](const Field& field) {
+           return state_->layout.Find(field.id).has_value();
+         });
+}
+
 int64_t ParquetReader::BytesPerRow() const {
   return Reading(state_->path, [&layout = state_->layout] {
     int64_t bytes = 0;

@@ -24,6 +24,9 @@ class ParquetReader {
 
   int column_count() const;
 
+  // Whether it has no column but these.
+  bool HasOnly(std::span<const Field> fields) const;
+
   // About how much memory a row takes once decoded.
   int64_t BytesPerRow() const;
 

@@ -1,5 +1,6 @@
 #include "iceberg/rest_requests.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "iceberg/schema_json.h"
@@ -44,9 +45,10 @@ void AddDefinitionEdits(const Metadata& base, const MetadataEdit& edit, Json& up
               : Json{{"action", "remove-properties"}, {"removals", Json::array({name})}});
   }
   if (edit.schema) {
-    updates.push_back({{"action", "add-schema"},
-                       {"schema", SchemaToJson(*edit.schema, base.layout().schema_id + 1)},
-                       {"last-column-id", HighestId(edit.schema->fields)}});
+    updates.push_back(
+        {{"action", "add-schema"},
+         {"schema", SchemaToJson(*edit.schema, base.layout().schema_id + 1)},
+         {"last-column-id", std::max(base.last_field_id(), HighestId(edit.schema->fields))}});
     updates.push_back({{"action", "set-current-schema"}, {"schema-id", -1}});
   }
   if (edit.format_version) {

@@ -64,6 +64,9 @@ int Table::format_version() const { return state_->version.metadata.layout().for
 int32_t Table::last_field_id() const { return state_->version.metadata.last_field_id(); }
 const std::string& Table::uuid() const { return state_->version.metadata.uuid(); }
 const Schema& Table::schema() const { return state_->version.metadata.layout().schema; }
+Schema Table::SchemaAt(const Snapshot& snapshot) const {
+  return state_->version.metadata.SchemaAt(snapshot.id);
+}
 const PartitionSpec& Table::spec() const { return state_->version.metadata.layout().spec; }
 const Properties& Table::properties() const { return state_->version.metadata.properties(); }
 const std::map<std::string, SnapshotId>& Table::refs() const {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/units.h"
@@ -46,7 +47,7 @@ struct MetadataEdit {
   std::map<std::string, std::optional<SnapshotId>> tags;
   std::map<std::string, std::optional<std::string>> properties;
   std::set<SnapshotId> expired;  // Those that are current or named after the edit stay.
-  std::optional<Schema> schema;  // The current one with more columns.
+  std::optional<Schema> schema;  // Takes the place of the current one.
   std::optional<int> format_version;
 };
 
@@ -65,6 +66,9 @@ struct SnapshotUpdate {
 
 // Gives each field and list element an id after `last_id`.
 Schema AssignFieldIds(Schema schema, int32_t last_id = 0);
+
+// The property that holds the schema's key. An edit that changes the key sets it too.
+std::pair<std::string, std::string> KeyProperty(const Schema& schema);
 
 class Catalog;
 
@@ -102,6 +106,7 @@ class Table {
   int format_version() const;
   int32_t last_field_id() const;
   const Schema& schema() const;  // With its key, even one that Iceberg allows no identifier of.
+  Schema SchemaAt(const Snapshot& snapshot) const;  // With no key.
   const PartitionSpec& spec() const;
   const Properties& properties() const;
   const std::map<std::string, SnapshotId>& refs() const;  // Tags, and branches but the main one.

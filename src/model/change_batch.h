@@ -14,7 +14,7 @@ enum class Op : uint8_t {
   kUpsert,    // Absent cells keep the values that this key had.
   kDelete,    // Only the key's cells count.
   kRekey,     // An upsert whose absent cells come from the row that the change before it deleted.
-  kTruncate,  // Deletes every row. No cell counts.
+  kTruncate,  // Deletes every row, or those of its `_shard`. No other cell counts.
   kReread,    // The row changed in a way that only its source can tell. Only the key's cells count.
 };
 

@@ -28,6 +28,12 @@ struct TransactionMark {
   int64_t end_row = 0;  // Its changes end before this row, and start where the last mark's end.
 };
 
+// A table can no longer be read as it was planned to be. Follow it again, on a new connection.
+struct Reshaping {
+  // If not empty, why it must then be copied afresh. Otherwise Source::Follow will tell.
+  std::string why_afresh;
+};
+
 struct TableChanges {
   TableHandle table{};
   ChangeBatch batch;  // May have no rows; then `batch.rows` may be null.
@@ -43,6 +49,7 @@ struct TableChanges {
   // A change could not be decoded. The batch ends before the transaction that holds it, earlier
   // pieces of that transaction are void, and nothing more comes for this table.
   std::optional<Error> failure;
+  std::optional<Reshaping> reshaping;  // Likewise.
 };
 
 // A stretch of the log. It holds either whole transactions, of which the first may finish the
@@ -59,7 +66,7 @@ class ChangeStream {
  public:
   virtual ~ChangeStream() = default;
 
-  // Returns once a few megabytes are decoded, or after about `wait` with whatever is whole. Returns
+  // Returns once a delivery is full, or after about `wait` with whatever is whole. Returns
   // nothing if neither a change nor a new position came. Throws if the connection is lost.
   virtual std::optional<Delivery> Next(Duration wait) = 0;
 

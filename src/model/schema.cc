@@ -57,6 +57,15 @@ std::string Type::ToString() const {
   return std::string(kNames[std::to_underlying(kind)]);
 }
 
+bool Type::PromotesTo(const Type& other) const {
+  using enum TypeKind;
+  if (kind != other.kind) {
+    return (kind == kInt && other.kind == kLong) || (kind == kFloat && other.kind == kDouble);
+  }
+  if (kind == kList) return element().PromotesTo(other.element());
+  return scale == other.scale && precision <= other.precision;
+}
+
 const Type& Type::element() const { return children.at(0).type; }
 
 bool Type::operator==(const Type& other) const = default;

@@ -47,6 +47,9 @@ struct Type {
   static Type Parse(std::string_view text);
   std::string ToString() const;
 
+  // Whether Iceberg reads files that hold this type as the other. Equal types count.
+  bool PromotesTo(const Type& other) const;
+
   const Type& element() const;
   bool operator==(const Type& other) const;
 };

@@ -17,8 +17,8 @@ class Shaper {
   // Of the batches that Apply returns.
   virtual const Schema& schema() const = 0;
 
-  // Changes when the same source rows would be shaped differently. It gives away no secret and no
-  // literal of the config.
+  // Changes when the same source cells would be shaped differently, and not when columns come and
+  // go. It gives away no secret and no literal of the config.
   virtual std::string Fingerprint() const = 0;
 
   // Keeps the number and order of the changes. A row that the filter rejects becomes a delete, and

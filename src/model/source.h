@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,17 +33,45 @@ struct TableRequest {
 struct TableDescription {
   Schema schema;  // Of the batches delivered. Only the key is required; field ids are unset.
   std::vector<std::string> all_columns;  // Read or not.
-  std::vector<std::string> notices;      // Such as a column that cannot be followed.
+
+  // Of those read, by name. Each is positive, and stays with its column through a rename.
+  std::map<std::string, int64_t> column_ids;
+
+  std::vector<std::string> notices;  // Such as a column that cannot be followed.
+};
+
+// How far the rows that a table had, and its log since, give the rows that it has now.
+enum class Continuity {
+  kWhole,
+  kNeedsCopy,  // The log can be read, but does not tell all.
+  kBroken,     // The log so far is of no use.
+};
+
+// What has become of a table since it was last observed.
+struct TableChange {
+  Continuity continuity = Continuity::kWhole;
+  std::vector<std::string> causes;  // Each change of its definition, such as a column's rename.
+};
+
+// Where a table was left.
+struct TableHistory {
+  std::string shape;  // See TableCheck. Empty for a table that is yet to be copied.
+  LogPosition position{};
+  bool afresh = false;  // It is to be copied from the log's end on, so a gap does not matter.
 };
 
 struct FollowedTable {
   TableHandle handle{};
   TableDescription description;
+  std::string shape;
+  TableChange change;
+  bool same_table = false;  // As in the history, so its columns' ids mean the same.
 };
 
 struct LogExtent {
   std::string name;      // For messages, such as `replication slot "headwater_app"`.
   std::string identity;  // Differs between logs whose positions cannot be compared.
+  std::string instance;  // Equal only for one database of one running server, and not for a clone.
 
   // The earliest position that can be streamed from. Empty if the log is not being kept for us;
   // `why_lost` then finishes a sentence that begins with `name`, such as "does not exist".
@@ -57,10 +86,9 @@ struct TableCheck {
   // and pass it to Follow next time.
   std::string shape;
 
-  // The table changed in a way that the log does not carry, so its rows may no longer be exact.
-  std::optional<Error> failure;
+  std::optional<Reshaping> reshaping;
 
-  // It may have, and only the stream can tell. Until it does, no snapshot is known to be exact.
+  // Only the stream can tell what a change did. Until it does, no snapshot is known to be exact.
   bool in_doubt = false;
 };
 
@@ -69,6 +97,7 @@ struct Observation {
   std::shared_ptr<const ReadView> view;
   LogPosition flushed{};  // A table that reaches this holds what was durably committed at `time`.
   Timestamp time;
+  int64_t retained_bytes = 0;  // Of log, which the server keeps for us.
   std::map<TableHandle, TableCheck> tables;
 };
 
@@ -81,26 +110,38 @@ class Source {
  public:
   virtual ~Source() = default;
 
+  // The tables that a wildcard may match, in order.
+  virtual std::vector<TableName> ListTables() = 0;
+
   // Changes nothing. Throws an input or config error, with its remedy, for a table that cannot be
   // followed exactly or whose publication would make the application's writes fail.
   virtual TableDescription Describe(const TableRequest& request) = 0;
 
-  // Describes the table and sees to it that its changes reach the log. `shape` is the last one
-  // observed, or empty for a table that is yet to be copied. Throws like Describe, and also if the
-  // table has changed since `shape`.
-  virtual FollowedTable Follow(const TableRequest& request, const std::string& shape) = 0;
+  // Describes the table and sees to it that its changes reach the log. Throws like Describe, and
+  // also an input error without a remedy if some of them since `history` may not have.
+  virtual FollowedTable Follow(const TableRequest& request, const TableHistory& history) = 0;
 
-  // With `create`, has the server keep its log for us from now on if it does not. Throws a
-  // transient error while another process is streaming it.
+  // What Follow would give, but for the handle. Changes nothing.
+  virtual FollowedTable Preview(const TableRequest& request, const TableHistory& history) = 0;
+
+  // Undoes what Follow did on the server, if that is ours to undo.
+  virtual void Forget(const TableName& table) = 0;
+
+  // With `create`, has the server keep its log for us from now on if it does not. Throws a conflict
+  // while another process is streaming it.
   virtual LogExtent OpenLog(bool create) = 0;
 
-  // Checks every followed table in one round trip. It waits for no lock.
-  virtual Observation Observe() = 0;
+  // The same for a log that may be in use. Changes nothing.
+  virtual LogExtent PreviewLog() = 0;
+
+  // Checks these tables in one round trip. It waits for no lock.
+  virtual Observation Observe(std::span<const TableHandle> tables) = 0;
 
   // Streams from `start`, or from the log's start if that is later. Each table in `positions` gets
-  // rows from its own position on; other tables get nothing.
-  virtual std::unique_ptr<ChangeStream> Stream(
-      LogPosition start, const std::map<TableHandle, LogPosition>& positions) = 0;
+  // rows from its own position on; other tables get nothing. A delivery is full at `batch_bytes`.
+  virtual std::unique_ptr<ChangeStream> Stream(LogPosition start,
+                                               const std::map<TableHandle, LogPosition>& positions,
+                                               int64_t batch_bytes) = 0;
 
   // Any thread may call this once all tables are followed.
   virtual std::unique_ptr<SourceReader> OpenReader() const = 0;

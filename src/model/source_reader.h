@@ -16,7 +16,7 @@ namespace headwater {
 class ReadView {
  public:
   virtual ~ReadView() = default;
-  virtual bool Sees(TransactionId transaction) const = 0;
+  virtual bool Sees(const TransactionMark& transaction) const = 0;
 };
 
 // A stretch of a table's storage, in the source's own units, such as row slots. It is stored with

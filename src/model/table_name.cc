@@ -6,13 +6,10 @@
 #include "base/error.h"
 
 namespace headwater {
-namespace {
 
 std::string QuoteIfNeeded(const std::string& part) {
   return part.find_first_of(".*\"") == std::string::npos ? part : QuoteIdentifier(part);
 }
-
-}  // namespace
 
 TableName TableName::Parse(std::string_view text, std::string_view default_schema) {
   std::vector<std::string> parts(1);

@@ -21,6 +21,9 @@ struct TableName {
   auto operator<=>(const TableName& other) const = default;
 };
 
+// One part of a name, as TableName::Parse reads it.
+std::string QuoteIfNeeded(const std::string& part);
+
 // A name in double quotes, as SQL takes it.
 std::string QuoteIdentifier(std::string_view name);
 

@@ -9,6 +9,23 @@
 
 namespace headwater {
 
+const HostConfig& SourceConfig::FindHost(const std::string& shard) const {
+  std::vector<std::string> known;
+  for (const HostConfig& host : hosts) {
+    if (host.name == shard) return host;
+    known.push_back(host.name);
+  }
+  throw Error(ErrorKind::kConfig, std::format("the source \"{}\" has no shard \"{}\"", name, shard),
+              has_shards ? SuggestNearest(shard, known) : "Leave out --shard.");
+}
+
+TableConfig FamilyConfig::Member(const std::string& source_name) const {
+  TableConfig member = table;
+  member.name = name.Fill(source_name);
+  member.source_table = table.source_table.WithName(source_name);
+  return member;
+}
+
 const SourceConfig& Config::FindSource(const std::string& name) const {
   std::vector<std::string> known;
   for (const SourceConfig& source : sources) {
@@ -30,7 +47,9 @@ const TableConfig& Config::FindTable(const std::string& name) const {
     if (table != tables.end()) return *table;
   }
   throw Error(ErrorKind::kConfig, std::format("the config has no table \"{}\"", name),
-              known.empty() ? "Add it under `tables`." : SuggestNearest(name, known));
+              known.empty() ? (families.empty() ? "Add it under `tables`."
+                                                : "A wildcard makes its tables in: headwater run")
+                            : SuggestNearest(name, known));
 }
 
 std::string Config::Location(const TableConfig& table) const {

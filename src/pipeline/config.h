@@ -12,6 +12,7 @@
 #include "iceberg/rest_catalog.h"
 #include "model/schema.h"
 #include "model/source.h"
+#include "model/table_pattern.h"
 #include "source/postgres/postgres.h"
 #include "store/s3_store.h"
 #include "table/definition.h"
@@ -19,11 +20,22 @@
 
 namespace headwater {
 
+struct HostConfig {
+  std::string name;
+  postgres::SourceOptions postgres;
+};
+
 struct SourceConfig {
   std::string name;
-  postgres::SourceOptions postgres;  // The slot and publication default to headwater_<name>.
+  std::vector<HostConfig> hosts;  // Without `shards`, one that is named "default".
+  bool has_shards = false;
   int copy_workers = 2;
   int64_t copy_chunk_size = 16 * kMiB;
+  std::optional<int64_t> copy_rate;  // In bytes a second.
+  int64_t max_retained_log = 10 * kGiB;
+
+  // Throws a config error that offers the nearest name.
+  const HostConfig& FindHost(const std::string& shard) const;
 };
 
 enum class Mask { kHmac, kRedact };
@@ -41,7 +53,11 @@ struct Selection {
 struct TableConfig {
   TableName name;      // In the lake.
   std::string source;  // Empty for a table that only `write` fills.
-  TableName source_table;
+  TablePattern source_table;
+  bool sharded = false;
+  bool unique_across_shards = false;
+  bool of_family = false;
+  bool stops_on_schema_change = false;
   std::vector<std::string> key;
   std::vector<std::string> partition_by;
   std::vector<std::string> sort_by;
@@ -56,6 +72,14 @@ struct TableConfig {
   int64_t target_file_size = 128 * kMiB;
 };
 
+// An entry whose name has a star: one lake table for each name among the source's tables.
+struct FamilyConfig {
+  TablePattern name;
+  TableConfig table;
+
+  TableConfig Member(const std::string& source_name) const;
+};
+
 struct Config {
   std::string warehouse;  // A store location.
   std::optional<iceberg::RestOptions> catalog;
@@ -68,6 +92,7 @@ struct Config {
   int format_version = 2;
   std::vector<SourceConfig> sources;
   std::vector<TableConfig> tables;
+  std::vector<FamilyConfig> families;
 
   // These throw a config error that offers the nearest name.
   const SourceConfig& FindSource(const std::string& name) const;

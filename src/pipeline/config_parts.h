@@ -1,7 +1,9 @@
 #pragma once
 
 #include <format>
+#include <initializer_list>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -56,7 +58,15 @@ void ReadStorage(const Setting& root, const std::filesystem::path& base, Config&
 Retention ReadRetention(const Setting& setting, Retention retention);
 int ReadFormatVersion(const Setting& setting, int version);
 
-// `config` has all but its tables.
-TableConfig ReadTable(const Setting::Entry& entry, const Setting& root, const Config& config);
+// Refuses each of the keys that the setting has.
+void Forbid(const Setting& setting, std::initializer_list<const char*> keys,
+            std::string_view reason, const std::string& remedy);
+
+void ReadSources(std::span<const Setting::Entry> entries, Config& config);
+
+// `config` has all but its tables. If the name has a star, the table is a family's.
+TablePattern ReadLakeName(const Setting& key);
+TableConfig ReadTable(const TablePattern& name, const Setting& setting, const Setting& root,
+                      const Config& config);
 
 }  // namespace headwater

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <format>
-#include <initializer_list>
 #include <utility>
 
 #include "pipeline/config_parts.h"
@@ -22,17 +21,9 @@ std::vector<std::string> ReadNames(const Setting& setting) {
   return names;
 }
 
-TableName ReadTableName(const Setting& setting, std::string_view default_schema) {
-  bool quoted = false;
-  for (const char c : setting.Text()) {
-    if (c == '"') quoted = !quoted;
-    if (c == '*' && !quoted) {
-      setting.Refuse("wildcards in table names are not supported",
-                     "List each table. `headwater init` writes such a list.");
-    }
-  }
+TablePattern ReadTableName(const Setting& setting, std::string_view default_schema) {
   return Parse(setting, "a table name",
-               [&](std::string_view text) { return TableName::Parse(text, default_schema); });
+               [&](std::string_view text) { return TablePattern::Parse(text, default_schema); });
 }
 
 std::string ReadMaskKey(const Setting& root, const Setting& mask) {
@@ -93,19 +84,28 @@ std::string ReadSourceName(const Setting& setting, const Config& config) {
   return name;
 }
 
-void Forbid(const Setting& table, std::initializer_list<const char*> keys, std::string_view reason,
-            const std::string& remedy) {
-  for (const char* key : keys) {
-    if (const auto setting = table.Find(key))
-      setting->Refuse(std::format("it does not apply: {}", reason), remedy);
+// Sets the source's tables, and whether several may fill this one.
+void ReadOrigin(const Setting& setting, const SourceConfig& source, TableConfig& table) {
+  const auto named = setting.Find("table");
+  const TablePattern& from = table.source_table = named ? ReadTableName(*named, "public")
+                                                  : table.of_family
+                                                      ? TablePattern::Parse("public.*")
+                                                      : TablePattern({"public", table.name.name});
+  if (table.of_family && !from.name_varies()) {
+    named->Refuse("the lake table's name has a star, and that of the source's table has none",
+                  "Give both a star, as in `crm.*: {table: \"public.*\"}`, or neither.");
   }
+  table.sharded =
+      source.has_shards || from.schema_varies() || (from.name_varies() && !table.of_family);
+  if (const auto unique = setting.Find("unique_across_shards"))
+    table.unique_across_shards = ReadChoice<bool>(*unique, {{"true", true}, {"false", false}});
 }
 
 void ReadFollowedTable(const Setting& setting, const Config& config, TableConfig& table) {
   table.source = ReadSourceName(setting.Require("from", "app"), config);
-  const auto source_table = setting.Find("table");
-  table.source_table =
-      source_table ? ReadTableName(*source_table, "public") : TableName{"public", table.name.name};
+  ReadOrigin(setting, config.FindSource(table.source), table);
+  if (const auto choice = setting.Find("on_schema_change"))
+    table.stops_on_schema_change = ReadChoice<bool>(*choice, {{"follow", false}, {"stop", true}});
   if (const auto key = setting.Find("key"); key && table.key.empty()) {
     key->Refuse("the list is empty", "Remove it to use the primary key.");
   }
@@ -121,7 +121,9 @@ void ReadFollowedTable(const Setting& setting, const Config& config, TableConfig
 }
 
 void ReadWrittenTable(const Setting& setting, TableConfig& table) {
-  Forbid(setting, {"table", "include", "exclude", "mask", "where", "keep"},
+  Forbid(setting,
+         {"table", "include", "exclude", "mask", "where", "keep", "on_schema_change",
+          "unique_across_shards"},
          "the table has no source", "Name one with `from`, or remove this key.");
   if (const auto merge = setting.Find("merge"))
     table.patches = ReadChoice<bool>(*merge, {{"replace", false}, {"patch", true}});
@@ -129,6 +131,14 @@ void ReadWrittenTable(const Setting& setting, TableConfig& table) {
 }
 
 }  // namespace
+
+void Forbid(const Setting& setting, std::initializer_list<const char*> keys,
+            std::string_view reason, const std::string& remedy) {
+  for (const char* key : keys) {
+    if (const auto value = setting.Find(key))
+      value->Refuse(std::format("it does not apply: {}", reason), remedy);
+  }
+}
 
 int ReadFormatVersion(const Setting& setting, int version) {
   const auto value = setting.Find("format_version");
@@ -147,14 +157,22 @@ Retention ReadRetention(const Setting& setting, Retention retention) {
   return retention;
 }
 
-TableConfig ReadTable(const Setting::Entry& entry, const Setting& root, const Config& config) {
-  TableConfig table{.name = ReadTableName(entry.key, {}),
-                    .commit_interval = config.commit_interval};
-  if (FoldCase(table.name.schema) == "_headwater") {
-    entry.key.Refuse("the schema _headwater is reserved for Headwater's own records",
-                     "Put the table in another schema, such as raw.");
+TablePattern ReadLakeName(const Setting& key) {
+  TablePattern name = ReadTableName(key, {});
+  if (name.schema_varies())
+    key.Refuse("a lake table's schema cannot have a star", "Name one schema, as in `crm.*`.");
+  if (FoldCase(name.Fill("").schema) == "_headwater") {
+    key.Refuse("the schema _headwater is reserved for Headwater's own records",
+               "Put the table in another schema, such as raw.");
   }
-  const Setting& setting = entry.value;
+  return name;
+}
+
+TableConfig ReadTable(const TablePattern& name, const Setting& setting, const Setting& root,
+                      const Config& config) {
+  TableConfig table{.name = name.Fill("*"),
+                    .of_family = name.varies(),
+                    .commit_interval = config.commit_interval};
   setting.AllowKeys({"from",
                      "table",
                      "key",
@@ -177,9 +195,12 @@ TableConfig ReadTable(const Setting::Entry& entry, const Setting& root, const Co
                      "merge",
                      "order_by",
                      "on_delete",
-                     "keep"});
+                     "keep",
+                     "on_schema_change",
+                     "unique_across_shards"});
   if (const auto key = setting.Find("key")) table.key = ReadNames(*key);
-  if (!setting.Find("from") && (setting.Find("key") || setting.Find("columns"))) {
+  if (!table.of_family && !setting.Find("from") &&
+      (setting.Find("key") || setting.Find("columns"))) {
     ReadWrittenTable(setting, table);
   } else {
     ReadFollowedTable(setting, config, table);
@@ -195,6 +216,8 @@ TableConfig ReadTable(const Setting::Entry& entry, const Setting& root, const Co
   if (const auto terms = setting.Find("partition_by"))
     table.partition_by = ReadPartitioning(*terms);
   if (const auto columns = setting.Find("sort_by")) table.sort_by = ReadNames(*columns);
+  if (table.sharded && !std::ranges::contains(table.sort_by, kShardColumn))
+    table.sort_by.insert(table.sort_by.begin(), kShardColumn);
   table.selection = ReadSelection(setting, root);
   table.retention = ReadRetention(setting, config.retention);
   if (const auto interval = setting.Find("commit_interval")) {

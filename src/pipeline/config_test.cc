@@ -53,9 +53,9 @@ TEST_F(ConfigTest, FillsInDefaults) {
   EXPECT_EQ(config.cache_dir, folder_.path() / ".headwater");
   const TableConfig& table = config.FindTable("raw.users");
   EXPECT_EQ(config.Location(table), "file://" + (folder_.path() / "lake/raw/users").string());
-  EXPECT_EQ(table.source_table, (TableName{"public", "users"}));
+  EXPECT_EQ(table.source_table.exact(), (TableName{"public", "users"}));
   EXPECT_EQ(table.commit_interval, 1s);
-  const postgres::SourceOptions& source = config.FindSource("app").postgres;
+  const postgres::SourceOptions& source = config.FindSource("app").hosts.at(0).postgres;
   EXPECT_EQ(source.slot, "headwater_app");
   EXPECT_EQ(source.publication, "headwater_app");
   EXPECT_TRUE(source.owns_slot && source.owns_publication);
@@ -92,13 +92,14 @@ sources:
   EXPECT_EQ(config.cache_dir, folder_.path().parent_path() / "cache");
   EXPECT_EQ(config.memory_limit, 128 * kMiB);
   const SourceConfig& source = config.sources.at(0);
-  EXPECT_EQ(source.postgres.publication, "P");
-  EXPECT_FALSE(source.postgres.owns_slot || source.postgres.owns_publication);
+  EXPECT_EQ(source.hosts.at(0).postgres.publication, "P");
+  EXPECT_FALSE(source.hosts.at(0).postgres.owns_slot ||
+               source.hosts.at(0).postgres.owns_publication);
   EXPECT_EQ(source.copy_workers, 64);
   EXPECT_EQ(source.copy_chunk_size, 16 * kKiB);
   const TableConfig& table = config.tables.at(0);
   EXPECT_EQ(table.name, (TableName{"raw", "v1.2"}));
-  EXPECT_EQ(table.source_table, (TableName{"Shop", "a*b"}));
+  EXPECT_EQ(table.source_table.exact(), (TableName{"Shop", "a*b"}));
   EXPECT_THAT(table.key, ElementsAre("b", "a"));
   EXPECT_THAT(table.partition_by, ElementsAre("bucket(16, a)"));
   EXPECT_THAT(table.selection.include.value(), ElementsAre("c", "d"));
@@ -110,8 +111,35 @@ sources:
   EXPECT_EQ(table.commit_interval, 10ms);
   EXPECT_EQ(table.compression, iceberg::Compression::kNone);
   EXPECT_EQ(table.target_file_size, kMiB);
-  EXPECT_EQ(config.tables.at(1).source_table, (TableName{"public", "others"}));
+  EXPECT_EQ(config.tables.at(1).source_table.exact(), (TableName{"public", "others"}));
   EXPECT_EQ(config.tables.at(1).commit_interval, 5s);
+}
+
+TEST_F(ConfigTest, ReadsShardsAndWildcards) {
+  const Config config = Load(R"yaml(
+warehouse: lake
+sources:
+  app: {type: postgres, url: u}
+  fleet:
+    type: postgres
+    password_command: token
+    copy_rate: 2MiB/s
+    shards: {eu1: a, eu2: {url: b, slot: s, copy_from: c}, default: d}
+tables:
+  raw.a: {from: fleet, table: t}
+  raw.b: {from: app, table: "t_*"}
+  crm.*: {from: app}
+)yaml");
+  const SourceConfig& fleet = config.FindSource("fleet");
+  EXPECT_EQ(fleet.FindHost("eu1").postgres.slot, "headwater_fleet_eu1");
+  EXPECT_EQ(fleet.FindHost("default").postgres.slot, "headwater_fleet");
+  EXPECT_EQ(fleet.FindHost("eu2").postgres.copy_from.value().password_command, "token");
+  EXPECT_EQ(fleet.copy_rate, 2 * kMiB);
+  EXPECT_TRUE(config.FindTable("raw.a").sharded && config.FindTable("raw.b").sharded);
+  const TableConfig member = config.families.at(0).Member("users");
+  EXPECT_EQ(member.name, (TableName{"crm", "users"}));
+  EXPECT_EQ(member.source_table.exact(), (TableName{"public", "users"}));
+  EXPECT_FALSE(member.sharded);
 }
 
 TEST_F(ConfigTest, ExpandsVariablesAfterParsing) {
@@ -124,7 +152,7 @@ sources:
     type: postgres
     url: ${CONFIG_TEST_SET} ${CONFIG_TEST_UNSET:-c} ${CONFIG_TEST_EMPTY:-d} $${e} $f $$
 )");
-  EXPECT_EQ(config.sources.at(0).postgres.url, "a: #${b} c d ${e} $f $$");
+  EXPECT_EQ(config.sources.at(0).hosts.at(0).postgres.login.url, "a: #${b} c d ${e} $f $$");
 }
 
 TEST_F(ConfigTest, GivesEverySourceItsOwnValidSlot) {
@@ -136,8 +164,8 @@ TEST_F(ConfigTest, GivesEverySourceItsOwnValidSlot) {
   }
   std::set<std::string> slots;
   for (const SourceConfig& source : Load(text).sources) {
-    EXPECT_THAT(source.postgres.slot, MatchesRegex("[a-z0-9_]{1,63}"));
-    slots.insert(source.postgres.slot);
+    EXPECT_THAT(source.hosts.at(0).postgres.slot, MatchesRegex("[a-z0-9_]{1,63}"));
+    slots.insert(source.hosts.at(0).postgres.slot);
   }
   EXPECT_EQ(slots.size(), 7);
 }
@@ -164,8 +192,8 @@ TEST_F(ConfigTest, NamesTheLineAndTheCause) {
       {"  raw.t: {from: app, columns: {a: text}}", "\"text\" is not a type"},
       {"  raw.t: {from: app, columns: {a: decimal(9, 2)}}", "in quotes"},
       {"  raw.t: {from: app, partition_by: [bucket(4, a)]}", "in quotes"},
-      {"  raw.t: {from: app, table: 'shard*.t'}", "wildcards"},
-      {"  raw.*: {from: app}", "wildcards"},
+      {"  raw.*: {from: app, table: 'shard*.t'}", "has none"},
+      {"  r*.t: {from: app}", "schema cannot have a star"},
       {"  t: {from: app}", "schema.table"},
       {"  _Headwater.t: {from: app}", "reserved"},
       {"  {raw.t: {from: app}, raw.T: {from: app}}", "ignores case"},

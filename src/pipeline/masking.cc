@@ -149,8 +149,7 @@ std::string SourceKeyCipher::Decrypt(std::string_view stored) const {
     }
   }
   throw Error(ErrorKind::kInput, "the stored key of a row to read again cannot be decrypted",
-              "Restore the mask_key that the table was written with, or remove the table's folder "
-              "and run again.");
+              "Restore the mask_key that the table was written with, or resync the table.");
 }
 
 }  // namespace headwater

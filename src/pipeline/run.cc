@@ -4,81 +4,84 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <format>
-#include <mutex>
-#include <ranges>
 #include <thread>
 
 #include "base/allocator.h"
 #include "base/random.h"
-#include "pipeline/retry.h"
-#include "pipeline/selection.h"
-#include "source/postgres/postgres.h"
+#include "base/retry.h"
+#include "pipeline/specs.h"
 #include "sync/follow.h"
+#include "sync/standby.h"
 
 namespace headwater {
 namespace {
 
-constexpr Duration kPatienceOfOnce = std::chrono::seconds(5);
-
-bool Matches(const std::string& glob, const TableConfig& table) {
-  const std::string name = table.name.ToString();
+bool Matches(const std::string& glob, const std::string& name) {
   return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
 }
 
 void CheckSelection(const Config& config, const RunOptions& options) {
   for (const std::string& glob : options.select) {
-    if (std::ranges::none_of(config.tables, std::bind_front(Matches, glob))) {
+    // A family may yet make such a table.
+    if (config.families.empty() && std::ranges::none_of(config.tables, [&](const auto& table) {
+          return Matches(glob, table.name.ToString());
+        })) {
       throw Error(ErrorKind::kConfig, std::format("--select {} matches no table", glob),
                   "Name tables as the config does, such as raw.users or 'raw.*'.");
     }
   }
 }
 
-SourceSpec MakeSpec(const Config& config, const Warehouse& warehouse, const SourceConfig& source,
-                    const RunOptions& options) {
-  SourceSpec spec{.name = source.name,
-                  .connect = std::bind_front(postgres::Connect, source.postgres),
-                  .copy_workers = source.copy_workers,
-                  .copy_chunk_bytes = source.copy_chunk_size};
-  for (const TableConfig& table : config.tables) {
-    if (table.source != source.name) continue;
-    try {
-      TableSpec& added = spec.tables.emplace_back(SpecOf(config, warehouse, table));
-      added.selected = options.select.empty() ||
-                       std::ranges::any_of(options.select,
-                                           [&](const auto& glob) { return Matches(glob, table); });
-    } catch (const Error& error) {
-      throw error.About(table.name.ToString());
+// The sources that have a table to follow, and what they share.
+class Pipeline {
+ public:
+  Pipeline(const Config& config, const RunOptions& options)
+      : warehouse_(config),
+        memory_(config.memory_limit),
+        context_{.store = warehouse_.store(),
+                 .warehouse = config.warehouse,
+                 .process = RandomUuid(),
+                 .pool = pool_,
+                 .upkeep_pool = upkeep_pool_,
+                 .memory = memory_,
+                 .once = options.once,
+                 .on_progress = options.on_progress} {
+    CheckSelection(config, options);
+    const auto selects = [globs = options.select](const std::string& name) {
+      return globs.empty() ||
+             std::ranges::any_of(globs, [&](const auto& glob) { return Matches(glob, name); });
+    };
+    for (const SourceConfig& source : config.sources) {
+      if (options.source.value_or(source.name) != source.name) continue;
+      SourceSpec spec = SpecOf(config, warehouse_, source, selects);
+      if (!spec.families.empty() || std::ranges::any_of(spec.tables, &TableSpec::selected))
+        sources_.push_back(std::move(spec));
     }
   }
-  return spec;
-}
 
-void Pause(Duration duration, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
-}
+  const std::vector<SourceSpec>& sources() const { return sources_; }
+  const SyncContext& context() const { return context_; }
+
+ private:
+  Warehouse warehouse_;
+  std::vector<SourceSpec> sources_;
+  SyncMemory memory_;
+  // Each compaction holds a file's worth of rows, which `memory_limit` allows for once.
+  ThreadPool upkeep_pool_{1};
+  // Writers also wait for the disk, so there are more of them than cores.
+  ThreadPool pool_{std::thread::hardware_concurrency() + 2};
+  SyncContext context_;
+};
 
 // Follows one source through whatever failures may pass, and returns those that did not.
-std::vector<Error> Supervise(const SourceSpec& spec, const SyncContext& context,
+std::vector<Error> Supervise(const SourceSpec& spec, const SyncContext& context, bool standby,
                              const std::stop_token& stop) {
   RetryPolicy retry(context.once ? kPatienceOfOnce : Duration::max());
-  std::vector<Error> errors;
-  const auto report = [&](const Error& error) {
-    spdlog::error("{}", error.Describe());
-    errors.push_back(error);
-  };
-  const FollowListener listener{.on_table_stopped = report,
-                                .on_headway = [&] { retry.NoteHeadway(); }};
   while (!stop.stop_requested()) {
-    // Each try gives the tables that stopped another chance.
-    errors.clear();
     try {
-      FollowSource(spec, context, listener, stop);
-      break;
+      if (standby) StandBy(spec, context, stop);
+      return FollowSource(spec, context, [&] { retry.NoteHeadway(); }, stop);
     } catch (const std::exception& thrown) {
       const Error error = Error::From(thrown).About(spec.name);
       if (error.kind() == ErrorKind::kCancelled) break;
@@ -86,59 +89,27 @@ std::vector<Error> Supervise(const SourceSpec& spec, const SyncContext& context,
       const std::optional<Duration> pause =
           MayPass(error) ? retry.AfterFailure(std::chrono::steady_clock::now()) : std::nullopt;
       if (!pause) {
-        report(error);
-        break;
+        spdlog::error("{}", error.Describe());
+        return {error};
       }
       spdlog::warn("{}\n       Trying again in {}.", error.Describe(), FormatDuration(*pause));
       Pause(*pause, stop);
     }
   }
-  return errors;
+  return {};
 }
 
 }  // namespace
 
-TableSpec SpecOf(const Config& config, const Warehouse& warehouse, const TableConfig& table) {
-  return {.name = table.name.ToString(),
-          .catalog = warehouse.CatalogOf(table),
-          .request = MakeRequest(table),
-          .make_shaper = std::bind_front(MakeShaper, table),
-          .partition_by = table.partition_by,
-          .rules = table.rules,
-          .keeps_changes = table.keeps_changes,
-          .commit_interval = table.commit_interval,
-          .writer = WriterOptionsFor(config, table)};
-}
-
 std::vector<Error> RunPipeline(const Config& config, const RunOptions& options,
                                const std::stop_token& stop) {
-  CheckSelection(config, options);
-  const Warehouse warehouse(config);
-  std::vector<SourceSpec> sources;
-  for (const SourceConfig& source : config.sources) {
-    SourceSpec spec = MakeSpec(config, warehouse, source, options);
-    if (std::ranges::any_of(spec.tables, &TableSpec::selected)) sources.push_back(std::move(spec));
-  }
-
   FitAllocatorTo(config.memory_limit);
-  SyncMemory memory(config.memory_limit);
-  // Each compaction holds a file's worth of rows, which `memory_limit` allows for once.
-  ThreadPool upkeep_pool(1);
-  // Writers also wait for the disk, so there are more of them than cores.
-  ThreadPool pool(std::thread::hardware_concurrency() + 2);
-  const SyncContext context{.store = warehouse.store(),
-                            .warehouse = config.warehouse,
-                            .process = RandomUuid(),
-                            .pool = pool,
-                            .upkeep_pool = upkeep_pool,
-                            .memory = memory,
-                            .once = options.once,
-                            .on_progress = options.on_progress};
+  const Pipeline pipeline(config, options);
   std::vector<std::future<std::vector<Error>>> supervisors;
-  supervisors.reserve(sources.size());
-  for (const SourceSpec& source : sources) {
-    supervisors.push_back(
-        std::async(std::launch::async, [&] { return Supervise(source, context, stop); }));
+  for (const SourceSpec& source : pipeline.sources()) {
+    supervisors.push_back(std::async(std::launch::async, [&] {
+      return Supervise(source, pipeline.context(), options.standby, stop);
+    }));
   }
   std::vector<Error> errors;
   for (auto& supervisor : supervisors)
@@ -149,6 +120,17 @@ std::vector<Error> RunPipeline(const Config& config, const RunOptions& options,
     spdlog::error("{}", errors.back().Describe());
   }
   return errors;
+}
+
+Preview PreviewPipeline(const Config& config, const RunOptions& options) {
+  const Pipeline pipeline(config, options);
+  Preview all;
+  for (const SourceSpec& source : pipeline.sources()) {
+    Preview preview = PreviewSource(source, pipeline.context());
+    std::ranges::move(preview.actions, std::back_inserter(all.actions));
+    std::ranges::move(preview.errors, std::back_inserter(all.errors));
+  }
+  return all;
 }
 
 }  // namespace headwater

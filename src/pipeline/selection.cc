@@ -49,16 +49,13 @@ std::vector<uint32_t> RowsWhere(int64_t count, const auto& holds) {
 }
 
 // Tables store it, so its recipe is versioned. Each text is quoted, to keep the parts apart.
-std::string FingerprintOf(const Selection& selection, const SelectionPlan& plan) {
+std::string FingerprintOf(const Selection& selection) {
   std::string recipe = QuoteIdentifier(selection.where);
-  bool uses_key = false;
-  for (const auto& [field, kept] : std::views::zip(plan.schema.fields, plan.kept)) {
-    recipe += std::format(" {} {}", QuoteIdentifier(field.name), field.type.ToString());
-    if (kept.mask) recipe += kept.mask == Mask::kHmac ? " hmac" : " redact";
-    if (WantsText(selection, field.name)) recipe += " text";
-    uses_key |= kept.mask == Mask::kHmac;
-  }
-  return "1:" + KeyedDigest(recipe, uses_key ? selection.mask_key : "");
+  for (const auto& [name, mask] : selection.mask)
+    recipe += std::format(" {} {}", QuoteIdentifier(name), mask == Mask::kHmac ? "hmac" : "redact");
+  for (const auto& [name, type] : selection.columns)
+    recipe += std::format(" {} {}", QuoteIdentifier(name), type.ToString());
+  return "1:" + KeyedDigest(recipe, selection.mask_key);
 }
 
 class SelectionShaper final : public Shaper {
@@ -67,7 +64,7 @@ class SelectionShaper final : public Shaper {
       : source_(source.schema),
         plan_(PlanSelection(selection, source)),
         arrow_schema_(ToArrow(plan_.schema)),
-        fingerprint_(FingerprintOf(selection, plan_)),
+        fingerprint_(FingerprintOf(selection)),
         mask_key_(selection.mask_key),
         changes_nothing_(selection.where.empty() && selection.mask.empty() &&
                          plan_.schema == source_) {
@@ -141,8 +138,7 @@ class SelectionShaper final : public Shaper {
       throw Error(ErrorKind::kInput,
                   std::format("columns: a value of \"{}\" does not fit {}", field.name,
                               field.type.ToString()),
-                  "Choose a type that holds every value, such as string. Then remove the table's "
-                  "folder and run again.");
+                  "Choose a type that holds every value, such as string.");
     }
     return converted;
   }
@@ -188,7 +184,7 @@ class SelectionShaper final : public Shaper {
 
 TableRequest MakeRequest(const TableConfig& table) {
   const Selection& selection = table.selection;
-  TableRequest request{.table = table.source_table, .key = table.key};
+  TableRequest request{.key = table.key};
   for (const auto& [column, type] : selection.columns) {
     if (WantsText(selection, column)) request.as_text.insert(column);
   }

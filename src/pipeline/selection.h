@@ -8,7 +8,8 @@
 
 namespace headwater {
 
-// What to ask the source for: the columns that are kept, and those that `where` reads.
+// What to ask the source for: the columns that are kept, and those that `where` reads. It names no
+// table yet.
 TableRequest MakeRequest(const TableConfig& table);
 
 // Throws a config error if the selection does not fit the source's table, such as a mask on a

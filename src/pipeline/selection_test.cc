@@ -177,10 +177,9 @@ TEST(Selection, OurOwnColumnsNameMustBeExcluded) {
   EXPECT_EQ(Shape({.exclude = {"_written_at"}}, source)->schema().fields.size(), 2);
 }
 
-TEST(Selection, TheFingerprintFollowsTheOutcome) {
+TEST(Selection, TheFingerprintFollowsWhatBecomesOfCells) {
   const std::vector<Selection> selections = {
       {},
-      {.exclude = {"email"}},
       {.mask = {{"email", Mask::kRedact}}},
       {.mask = {{"email", Mask::kHmac}}, .mask_key = kMaskKey},
       {.mask = {{"email", Mask::kHmac}}, .mask_key = kMaskKey + "!"},
@@ -191,8 +190,7 @@ TEST(Selection, TheFingerprintFollowsTheOutcome) {
   for (const Selection& selection : selections)
     fingerprints.insert(Shape(selection)->Fingerprint());
   EXPECT_EQ(fingerprints.size(), selections.size());
-  EXPECT_EQ(Shape({.include = {{"Tier"}}})->Fingerprint(),
-            Shape({.exclude = {"email"}})->Fingerprint());
+  EXPECT_EQ(Shape({.include = {{"Tier"}}})->Fingerprint(), Shape({})->Fingerprint());
 }
 
 }  // namespace

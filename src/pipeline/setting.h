@@ -41,6 +41,7 @@ class Setting {
   Setting Require(std::string_view key, std::string_view example) const;
 
   bool is_null() const;
+  bool is_map() const;
 
   // A single value as it is written, in quotes; or `otherwise` if it might hold a secret.
   std::string Shown(std::string_view otherwise = "the value") const;

@@ -18,10 +18,12 @@ std::shared_ptr<iceberg::Catalog> Warehouse::CatalogOf(const TableConfig& table)
 }
 
 WriterOptions WriterOptionsFor(const Config& config, const TableConfig& table) {
+  constexpr int64_t kTablesPerFamily = 100;  // Nobody knows yet.
+  const int64_t tables = std::ssize(config.tables) + kTablesPerFamily * std::ssize(config.families);
   return {.cache_dir = config.cache_dir,
           .files = {table.compression, std::min(table.target_file_size, config.memory_limit / 16),
                     table.sort_by},
-          .resident_index_bytes = config.memory_limit / 8 / std::ssize(config.tables),
+          .resident_index_bytes = config.memory_limit / 8 / tables,
           .retention = table.retention,
           .format_version = table.format_version};
 }

@@ -202,8 +202,7 @@ std::vector<bool> Predicate::Evaluate(const std::shared_ptr<arrow::RecordBatch>&
     throw Error(ErrorKind::kInput,
                 std::format("where: the condition fails on a row ({} Error)",
                             end == std::string_view::npos ? "SQL" : message.substr(0, end)),
-                "Make it hold for any value, such as with try_cast or try(...). Then remove the "
-                "table's folder and run again.");
+                "Make it hold for any value, such as with try_cast or try(...).");
   }
   Assert(std::ssize(verdicts) == rows->num_rows(), "a condition judges each row once");
   return verdicts;

@@ -1,44 +1,44 @@
 #include "sync/commit_queue.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace headwater {
+namespace {
 
-void CommitQueue::Push(ChangeBatch batch) {
-  const int64_t bytes = batch.bytes();
-  steps_.push_back({std::move(batch), bytes, budget_.Take(bytes)});
-  bytes_ += bytes;
-  open_ = true;
+int64_t BytesIn(const WriteJob& job) {
+  int64_t bytes = 0;
+  for (const ShardUpdate& update : job.updates) {
+    for (const WriteStep& step : update.steps) bytes += step.lease.get_deleter().bytes;
+  }
+  return bytes;
 }
 
-void CommitQueue::Seal(const ShardState& state) {
-  if (steps_.empty()) {
-    if (!open_) return;
-    steps_.emplace_back();
-  }
-  if (!steps_.back().sealed) ++seals_;
-  steps_.back().sealed = state;
-  open_ = false;
+}  // namespace
+
+void CommitQueue::Push(WriteJob item) {
+  bytes_ += BytesIn(item);
+  items_.push_back(std::move(item));
+  ++pushed_;
 }
 
 WriteJob CommitQueue::Take(int64_t max_bytes) {
-  size_t count = 0;
-  size_t whole_count = 0;
-  for (int64_t bytes = 0; count < steps_.size() && bytes < max_bytes; ++count) {
-    bytes += steps_[count].bytes;
-    if (steps_[count].sealed) whole_count = count + 1;
-  }
   WriteJob job;
-  for (size_t left = whole_count > 0 ? whole_count : count; left > 0; --left) {
-    Step& step = steps_.front();
-    bytes_ -= step.bytes;
-    if (step.sealed) --seals_;
-    if (step.batch.size() > 0) job.batches.push_back(std::move(step.batch));
-    job.leases.push_back(std::move(step.lease));
-    job.commit = std::move(step.sealed);
-    steps_.pop_front();
+  for (const int64_t before = bytes_; !items_.empty() && before - bytes_ < max_bytes;) {
+    WriteJob& next = items_.front();
+    if (job.change || (next.change && !job.updates.empty())) break;
+    bytes_ -= BytesIn(next);
+    job.change = std::move(next.change);
+    job.must_commit |= next.must_commit;
+    std::ranges::move(next.updates, std::back_inserter(job.updates));
+    items_.pop_front();
   }
   return job;
+}
+
+void CommitQueue::Clear() {
+  items_.clear();
+  bytes_ = 0;
 }
 
 }  // namespace headwater

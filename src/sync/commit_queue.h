@@ -2,60 +2,72 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/memory_budget.h"
 #include "model/change_batch.h"
 #include "sync/shard_state.h"
+#include "table/journal.h"
 
 namespace headwater {
 
-// Changes for a table's writer to stage, and the state to commit them with if they end whole.
-struct WriteJob {
-  std::vector<ChangeBatch> batches;
-  std::vector<MemoryBudget::Lease> leases;
-  std::optional<ShardState> commit;
-  bool in_doubt = false;  // See TableCheck.
+// Why a shard that has rows is read again.
+enum class Reading {
+  kRefresh,  // Its rows may be wrong. Those that are get replaced.
+  kVerify,   // Its rows should be right. Those that are not get reported.
+  kRepair,   // Likewise, and replaced.
 };
 
-// The changes that wait for a table's writer, and the places among them where a commit may fall.
+// Something for a table's writer to do with the rows of one shard.
+struct WriteStep {
+  // The last three are those of a Review.
+  enum class Kind { kApply, kBegin, kCompare, kEnd };
+
+  Kind kind = Kind::kApply;
+  Reading reading{};
+  ChangeBatch batch;
+  std::unique_ptr<Journal> spool;  // In place of `batch`: the pieces of a large transaction.
+  MemoryBudget::Lease lease;
+};
+
+// Whole transactions and chunks of one shard, and the state that they leave it in.
+struct ShardUpdate {
+  std::string name;
+  std::optional<Shard> shard;  // Nothing if the shard is retired, and its rows are to go.
+  std::vector<WriteStep> steps;
+};
+
+// One commit.
+struct WriteJob {
+  std::optional<ColumnChange> change;  // Its updates then have no steps.
+  std::vector<ShardUpdate> updates;
+  bool must_commit = false;  // Even if no row changes.
+  bool incomplete = false;   // The table is not live, whatever its shards say.
+};
+
+// The work that waits for a table's writer. Each item has a number, counting from one.
 class CommitQueue {
  public:
-  // `budget` must outlive the queue and its jobs.
-  explicit CommitQueue(MemoryBudget& budget) : budget_(budget) {}
+  void Push(WriteJob item);
 
-  // The batch may be empty, for a commit that only changes the state.
-  void Push(ChangeBatch batch);
-
-  // All that was pushed is whole transactions, which leave the table in `state`.
-  void Seal(const ShardState& state);
-
-  // Takes about `max_bytes`, ending at the last seal among them if there is one. So a job either
-  // commits or holds only pieces of one transaction, and whole transactions never wait for a large
-  // one behind them.
+  // Joins items up to about `max_bytes`. One that changes the columns stays by itself.
   WriteJob Take(int64_t max_bytes);
 
-  bool empty() const { return steps_.empty(); }
-  bool has_whole() const { return seals_ > 0; }
-  int64_t bytes() const { return bytes_; }
+  void Clear();
 
-  // Something has been pushed since the last seal, whether or not it has been taken.
-  bool open() const { return open_; }
+  bool empty() const { return items_.empty(); }
+  int64_t bytes() const { return bytes_; }
+  // The numbers of the last item that was pushed, and taken.
+  int64_t pushed() const { return pushed_; }
+  int64_t taken() const { return pushed_ - std::ssize(items_); }
 
  private:
-  struct Step {
-    ChangeBatch batch;
-    int64_t bytes = 0;
-    MemoryBudget::Lease lease;
-    std::optional<ShardState> sealed;
-  };
-
-  MemoryBudget& budget_;
-  std::deque<Step> steps_;
+  std::deque<WriteJob> items_;
   int64_t bytes_ = 0;
-  int64_t seals_ = 0;
-  bool open_ = false;
+  int64_t pushed_ = 0;
 };
 
 }  // namespace headwater

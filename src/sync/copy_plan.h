@@ -11,12 +11,14 @@ namespace headwater {
 
 // What is left of a table's copy.
 struct CopyPlan {
-  int64_t number = 0;  // Rises when the copy starts over, which voids reads for earlier plans.
+  int64_t number = 0;      // Rises when the copy starts over, which voids reads for earlier plans.
+  bool refreshes = false;  // The table has rows of the shard, which may be wrong or gone.
   int64_t total_bytes = 0;
   std::optional<std::vector<CopyRange>> remaining;  // Nothing until the source has been asked.
 
   void Start(std::vector<CopyRange> ranges);
-  void StartOver() { *this = {.number = number + 1}; }
+  void StartOver() { *this = {.number = number + 1, .refreshes = refreshes}; }
+  void Refresh() { *this = {.number = number + 1, .refreshes = true}; }
   void MarkCopied(const CopyRange& range);
 
   // The first stretch of about `bytes` that is neither copied nor among `taken`.

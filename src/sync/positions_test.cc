@@ -12,24 +12,28 @@ namespace {
 
 constexpr Timestamp kNoon = Timestamp(std::chrono::hours(12));
 
-ShardState At(uint64_t position) { return {.position = LogPosition{position}}; }
+WriteJob JobOf(ChangeBatch changes, const ShardState& state) {
+  static const auto definition = std::make_shared<const ShardDefinition>(
+      ShardDefinition{.columns = {{{1, "id", {TypeKind::kLong}, "id"},
+                                   {2, "v", {TypeKind::kLong}, "v"},
+                                   {3, "body", {TypeKind::kString}, "body"}}}});
+  WriteJob job{.must_commit = true};
+  job.updates.push_back({kDefaultName, Shard{state, definition}});
+  if (changes.size() > 0) job.updates.back().steps.push_back({.batch = std::move(changes)});
+  return job;
+}
 
-TEST(CommitQueue, WholeTransactionsDoNotWaitForALargeOne) {
-  MemoryBudget budget(kGiB);
-  CommitQueue queue(budget);
-  const ChangeBatch batch = test::MakeChanges({{Op::kUpsert, 1, 1, "a"}});
-  queue.Push(batch);
-  queue.Seal(At(10));
-  queue.Push(batch);
-  queue.Push(batch);
-  EXPECT_EQ(queue.Take(kGiB).commit->position, LogPosition{10});
-
-  const WriteJob pieces = queue.Take(kGiB);
-  EXPECT_EQ(pieces.batches.size(), 2);
-  EXPECT_FALSE(pieces.commit);
-  queue.Seal(At(20));
-  EXPECT_EQ(queue.Take(kGiB).commit->position, LogPosition{20});
-  queue.Seal(At(30));
+TEST(CommitQueue, AChangeOfColumnsCommitsByItself) {
+  CommitQueue queue;
+  for (int item = 1; item <= 4; ++item) {
+    WriteJob job = JobOf({}, {});
+    if (item == 3) job.change.emplace();
+    queue.Push(std::move(job));
+  }
+  EXPECT_EQ(queue.Take(kGiB).updates.size(), 2);
+  EXPECT_TRUE(queue.Take(kGiB).change);
+  EXPECT_EQ(queue.taken(), 3);
+  EXPECT_FALSE(queue.Take(kGiB).change);
   EXPECT_TRUE(queue.empty());
 }
 
@@ -84,27 +88,28 @@ TEST(SourceRecord, AStalledProcessCannotReplaceANewerOne) {
 
 TEST(JobWriter, TooManyAwaitedKeysVoidTheCopyInTheSameCommit) {
   const TemporaryFolder folder;
-  const auto store = OpenLocalStore();
-  const std::string location = LocalLocation(folder.path() / "t");
   ThreadPool pool(1);
-  JobWriter writer(
-      iceberg::Table::Create(iceberg::InFolder(store, location), Define(test::ChangeSchema())),
-      {.cache_dir = folder.path() / "cache"}, pool, pool);
+  SyncMemory memory(kGiB);
+  const SyncContext context{.pool = pool, .upkeep_pool = pool, .memory = memory};
+  const TableSpec spec{
+      .catalog = iceberg::InFolder(OpenLocalStore(), LocalLocation(folder.path() / "t")),
+      .from = TablePattern({"public", "t"}),
+      .writer = {.cache_dir = folder.path() / "cache"}};
+  JobWriter writer(Define(test::ChangeSchema()), {}, spec, context);
   std::vector<test::Change> patches(100'001);
   for (size_t i = 0; i < patches.size(); ++i) patches[i].id = i;
-  ShardState copied = At(10);
+  ShardState copied;
   copied.copy.Start({});
 
-  const WriteResult result =
-      writer.Run({.batches = {test::MakeChanges(patches)}, .commit = copied});
-  EXPECT_EQ(result.voided_copy, 0);
+  const WriteResult result = writer.Run(JobOf(test::MakeChanges(patches), copied));
+  EXPECT_EQ(result.voided_copies.at(kDefaultName), 0);
   EXPECT_TRUE(result.awaited.empty());
-  EXPECT_FALSE(writer.Run({.commit = copied}).committed->live);
-  EXPECT_FALSE(ReadCommittedState(*iceberg::Table::Load(iceberg::InFolder(store, location)))
-                   ->shard.copy.remaining);
+  EXPECT_FALSE(writer.Run(JobOf({}, copied)).committed->live);
+  const TableState stored = ReadTableState(*iceberg::Table::Load(spec.catalog));
+  EXPECT_FALSE(stored.shards.at(kDefaultName).state.copy.remaining);
 
   copied.copy.number = 1;
-  EXPECT_TRUE(writer.Run({.commit = copied}).committed->live);
+  EXPECT_TRUE(writer.Run(JobOf({}, copied)).committed->live);
 }
 
 }  // namespace

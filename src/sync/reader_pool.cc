@@ -15,17 +15,6 @@ std::unique_ptr<SourceReader> ReaderPool::Borrow() {
   return reader;
 }
 
-void ReaderPool::Use(const std::function<void(SourceReader&)>& read) {
-  std::unique_ptr<SourceReader> reader = Borrow();
-  if (const std::scoped_lock lock(barrier_mutex_); !past_barrier_) {
-    reader->AwaitRunningTransactions();
-    past_barrier_ = true;
-  }
-  read(*reader);
-  const std::scoped_lock lock(idle_mutex_);
-  idle_.push_back(std::move(reader));
-}
-
 void ReaderPool::CloseIdle() {
   const std::scoped_lock lock(idle_mutex_);
   idle_.clear();

@@ -91,7 +91,7 @@ void RecentChanges::Add(const TableChanges& changes, bool keep_rows) {
 void RecentChanges::ForgetSeenBy(const ReadView& view) {
   std::erase_if(entries_, [&](const Entry& entry) {
     return std::ranges::all_of(entry.transactions,
-                               [&](const TransactionMark& mark) { return view.Sees(mark.id); });
+                               [&](const TransactionMark& mark) { return view.Sees(mark); });
   });
 }
 
@@ -107,7 +107,7 @@ std::optional<ChangeBatch> RecentChanges::Reconcile(const Chunk& chunk) const {
     std::vector<uint32_t> rows;
     int64_t begin = 0;
     for (const TransactionMark& mark : entry.transactions) {
-      if (!chunk.view->Sees(mark.id)) {
+      if (!chunk.view->Sees(mark)) {
         for (int64_t row = begin; row < mark.end_row; ++row) rows.push_back(row);
       }
       begin = mark.end_row;

@@ -14,7 +14,9 @@ using test::Change;
 class View : public ReadView {
  public:
   explicit View(std::set<uint64_t> seen) : seen_(std::move(seen)) {}
-  bool Sees(TransactionId id) const override { return seen_.contains(std::to_underlying(id)); }
+  bool Sees(const TransactionMark& mark) const override {
+    return seen_.contains(std::to_underlying(mark.id));
+  }
 
  private:
   std::set<uint64_t> seen_;

@@ -10,20 +10,17 @@ namespace {
 
 using nlohmann::json;
 
-// The summary's version, which the table writes, covers these.
-constexpr const char* kStateKey = "headwater.state";
-constexpr const char* kShardsKey = "headwater.shards";
-constexpr const char* kOnlyShard = "default";
-
 json ToJson(const ShardState& state) {
-  json shard = {{"log", state.log_identity},
+  json shard = {{"epoch", state.epoch},
                 {"position", ToString(state.position)},
                 {"witness", ToString(state.witness.position)},
                 {"watermark_us", ToMicros(state.watermark)}};
   if (state.witness.committed_at) shard["witness_us"] = ToMicros(*state.witness.committed_at);
   if (!state.nulled.empty()) shard["nulled"] = state.nulled;
   if (!state.copy.done()) {
-    json& copy = shard["copy"] = {{"number", state.copy.number}, {"bytes", state.copy.total_bytes}};
+    json& copy = shard["copy"] = {{"number", state.copy.number},
+                                  {"refreshes", state.copy.refreshes},
+                                  {"bytes", state.copy.total_bytes}};
     if (state.copy.remaining) {
       for (const CopyRange& range : *state.copy.remaining) {
         copy["remaining"].push_back({range.part, range.begin, range.end, range.bytes_per_unit});
@@ -33,8 +30,8 @@ json ToJson(const ShardState& state) {
   return shard;
 }
 
-ShardState FromJson(const json& shard) {
-  ShardState state{.log_identity = shard.at("log"),
+ShardState StateFromJson(const json& shard) {
+  ShardState state{.epoch = shard.at("epoch"),
                    .position = ParseLogPosition(shard.at("position").get<std::string>()),
                    .witness = {ParseLogPosition(shard.at("witness").get<std::string>())},
                    .watermark = FromMicros(shard.at("watermark_us")),
@@ -45,7 +42,9 @@ ShardState FromJson(const json& shard) {
     return state;
   }
   const json& copy = shard.at("copy");
-  state.copy = {.number = copy.at("number"), .total_bytes = copy.at("bytes")};
+  state.copy = {.number = copy.at("number"),
+                .refreshes = copy.at("refreshes"),
+                .total_bytes = copy.at("bytes")};
   if (copy.contains("remaining")) {
     state.copy.remaining.emplace();
     for (const json& range : copy.at("remaining")) {
@@ -55,20 +54,66 @@ ShardState FromJson(const json& shard) {
   return state;
 }
 
-}  // namespace
-
-iceberg::Properties ToSummary(const ShardState& state, bool live) {
-  return {{kStateKey, live ? "live" : "copying"},
-          {kShardsKey, json{{kOnlyShard, ToJson(state)}}.dump()}};
+json ToJson(const ShardDefinition& shard) {
+  json columns = json::array();
+  for (const MappedColumn& column : shard.columns.columns) {
+    columns.push_back(
+        {column.id, column.name, column.type.ToString(), column.lake_name, column.dropped});
+  }
+  return {{"host", shard.host},
+          {"schema", shard.table.schema},
+          {"table", shard.table.name},
+          {"log", shard.log_identity},
+          {"shape", shard.shape},
+          {"selection", shard.selection},
+          {"columns", std::move(columns)},
+          {"key", shard.columns.key},
+          {"request", shard.request}};
 }
 
-std::optional<CommittedState> ReadCommittedState(const iceberg::Table& table) {
+std::shared_ptr<const ShardDefinition> DefinitionFromJson(const json& stored) {
+  ShardDefinition shard{.host = stored.at("host"),
+                        .table = {stored.at("schema"), stored.at("table")},
+                        .log_identity = stored.at("log"),
+                        .shape = stored.at("shape"),
+                        .selection = stored.at("selection"),
+                        .columns = {.key = stored.at("key")},
+                        .request = stored.at("request")};
+  for (const json& column : stored.at("columns")) {
+    shard.columns.columns.push_back({column.at(0), column.at(1),
+                                     Type::Parse(column.at(2).get<std::string>()), column.at(3),
+                                     column.at(4)});
+  }
+  return std::make_shared<const ShardDefinition>(std::move(shard));
+}
+
+}  // namespace
+
+// The summary's version, which the table writes, covers both.
+std::string SerializeStates(const TableState& state) {
+  json all = json::object();
+  for (const auto& [name, shard] : state.shards) all[name] = ToJson(shard.state);
+  return all.dump();
+}
+
+std::string SerializeDefinitions(const TableState& state) {
+  json all = json::object();
+  for (const auto& [name, shard] : state.shards) all[name] = ToJson(*shard.definition);
+  return all.dump();
+}
+
+TableState ReadTableState(const iceberg::Table& table) {
   const iceberg::Snapshot* snapshot = LatestOwnSnapshot(table);
-  if (snapshot == nullptr) return std::nullopt;
+  if (snapshot == nullptr || !snapshot->summary.contains(kStateKey)) return {};
+  const std::string states_text = ReadState(table, *snapshot, kShardsKey);
+  const std::string definitions_text = ReadState(table, *snapshot, kDefinitionsKey);
   try {
-    ShardState shard = FromJson(json::parse(snapshot->summary.at(kShardsKey)).at(kOnlyShard));
-    return CommittedState{shard.position, std::move(shard),
-                          snapshot->summary.at(kStateKey) == "live"};
+    const json states = json::parse(states_text);
+    const json definitions = json::parse(definitions_text);
+    TableState state{.live = snapshot->summary.at(kStateKey) == "live"};
+    for (const auto& [name, shard] : states.items())
+      state.shards[name] = {StateFromJson(shard), DefinitionFromJson(definitions.at(name))};
+    return state;
   } catch (const std::exception&) {
     throw Error(ErrorKind::kInput, "the positions in its last snapshot are missing or damaged");
   }

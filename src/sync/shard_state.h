@@ -1,14 +1,22 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "base/units.h"
 #include "iceberg/table.h"
 #include "model/change_stream.h"
+#include "model/table_name.h"
+#include "sync/column_map.h"
 #include "sync/copy_plan.h"
 
+// A shard is one table of one host. What is here is committed with the rows.
 namespace headwater {
+
+// Names the one host of a source that has no `shards`, and the one shard of a table that has none.
+inline constexpr const char* kDefaultName = "default";
 
 // Times are stored as microseconds since 1970.
 inline int64_t ToMicros(Timestamp time) { return time.time_since_epoch().count(); }
@@ -21,9 +29,9 @@ struct LogWitness {
   std::optional<Timestamp> committed_at;
 };
 
-// How far a table has followed one shard of its source. It is committed with the rows.
+// How far a table has followed a shard.
 struct ShardState {
-  std::string log_identity;
+  int64_t epoch = 0;  // Rises when the position is set anew, and does not follow from the last.
   LogPosition position{};
   LogWitness witness;
   Timestamp watermark;  // The table holds all that the source had committed by then.
@@ -31,16 +39,37 @@ struct ShardState {
   NulledCounts nulled;
 };
 
-// The state as it goes into a snapshot's summary. `live` says that nothing is left to read.
-iceberg::Properties ToSummary(const ShardState& state, bool live);
+// What is followed. It seldom changes.
+struct ShardDefinition {
+  std::string host;
+  TableName table;
+  std::string log_identity;
+  std::string shape;      // See TableCheck.
+  std::string selection;  // See Shaper::Fingerprint.
+  ColumnMap columns;
+  std::string request;  // The last `resync` that it took up.
 
-struct CommittedState {
-  LogPosition stored_position{};  // As committed. That of `shard` may have been moved on since.
-  ShardState shard;
-  bool live = false;
+  bool operator==(const ShardDefinition& other) const = default;
 };
 
-// Nothing for a table that we have never committed to.
-std::optional<CommittedState> ReadCommittedState(const iceberg::Table& table);
+struct Shard {
+  ShardState state;
+  std::shared_ptr<const ShardDefinition> definition;
+};
+
+struct TableState {
+  std::map<std::string, Shard> shards;  // By their value of `_shard`.
+  bool live = false;                    // Nothing is left to read.
+};
+
+// The keys of a snapshot's state, and the text of the last two.
+inline constexpr const char* kStateKey = "headwater.state";
+inline constexpr const char* kShardsKey = "headwater.shards";
+inline constexpr const char* kDefinitionsKey = "headwater.definitions";
+std::string SerializeStates(const TableState& state);
+std::string SerializeDefinitions(const TableState& state);
+
+// It has no shard if we have never committed to the table.
+TableState ReadTableState(const iceberg::Table& table);
 
 }  // namespace headwater

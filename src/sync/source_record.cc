@@ -3,7 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
 #include <format>
+#include <ranges>
 #include <utility>
 
 namespace headwater {
@@ -15,6 +17,9 @@ constexpr int kVersion = 1;
 constexpr int64_t kRecordsKept = 4;
 constexpr size_t kDigits = 18;
 
+// In the order of Halt::Kind.
+constexpr std::array kHaltNames = {"failed", "refused", "disagrees", "unapproved", "lost"};
+
 json ToJson(const std::optional<Error>& error) {
   return error ? json{{"message", error->what()}, {"remedy", error->remedy()}} : json();
 }
@@ -24,26 +29,56 @@ std::optional<Error> ErrorFromJson(const json& error) {
   return Error(ErrorKind::kInput, error.at("message"), error.at("remedy"));
 }
 
+json ToJson(const ShardRecord& shard) {
+  json stored = {{"host", shard.host},
+                 {"schema", shard.table.schema},
+                 {"table", shard.table.name},
+                 {"epoch", shard.epoch},
+                 {"unchanged_since", ToString(shard.unchanged_since)},
+                 {"position", ToString(shard.position)},
+                 {"watermark_us", ToMicros(shard.watermark)}};
+  if (shard.let_go) stored["let_go"] = true;
+  if (shard.halt) {
+    stored["halt"] = kHaltNames.at(std::to_underlying(shard.halt->kind));
+    stored["error"] = ToJson(shard.halt->error);
+  }
+  return stored;
+}
+
+ShardRecord ShardFromJson(const json& stored) {
+  ShardRecord shard{
+      .host = stored.at("host"),
+      .table = {stored.at("schema"), stored.at("table")},
+      .epoch = stored.at("epoch"),
+      .unchanged_since = ParseLogPosition(stored.at("unchanged_since").get<std::string>()),
+      .position = ParseLogPosition(stored.at("position").get<std::string>()),
+      .watermark = FromMicros(stored.at("watermark_us")),
+      .let_go = stored.value("let_go", false)};
+  for (const auto& [kind, name] : std::views::enumerate(kHaltNames)) {
+    if (stored.value("halt", "") == name)
+      shard.halt = {static_cast<Halt::Kind>(kind), ErrorFromJson(stored.at("error")).value()};
+  }
+  return shard;
+}
+
 json ToJson(const TableRecord& table) {
+  json shards = json::object();
+  for (const auto& [name, shard] : table.shards) shards[name] = ToJson(shard);
   return {{"table_uuid", table.table_uuid},
-          {"shape", table.shape},
-          {"unchanged_since", ToString(table.unchanged_since)},
-          {"position", ToString(table.position)},
-          {"watermark_us", ToMicros(table.watermark)},
-          {"reported_us", ToMicros(table.reported_at)},
+          {"removed", table.removed},
+          {"followed", table.followed},
           {"error", ToJson(table.error)},
-          {"lost", table.lost}};
+          {"shards", std::move(shards)}};
 }
 
 TableRecord TableFromJson(const json& stored) {
-  return {.table_uuid = stored.at("table_uuid"),
-          .shape = stored.at("shape"),
-          .unchanged_since = ParseLogPosition(stored.at("unchanged_since").get<std::string>()),
-          .position = ParseLogPosition(stored.at("position").get<std::string>()),
-          .watermark = FromMicros(stored.at("watermark_us")),
-          .reported_at = FromMicros(stored.at("reported_us")),
-          .error = ErrorFromJson(stored.at("error")),
-          .lost = stored.at("lost")};
+  TableRecord table{.table_uuid = stored.at("table_uuid"),
+                    .removed = stored.at("removed"),
+                    .followed = stored.at("followed"),
+                    .error = ErrorFromJson(stored.at("error"))};
+  for (const auto& [name, shard] : stored.at("shards").items())
+    table.shards[name] = ShardFromJson(shard);
+  return table;
 }
 
 SourceRecord Parse(const std::string& text, const std::string& location) {
@@ -54,10 +89,16 @@ SourceRecord Parse(const std::string& text, const std::string& location) {
                   "Upgrade Headwater.");
     }
     SourceRecord record{.process = stored.at("process"),
+                        .reported_at = FromMicros(stored.at("reported_us")),
                         .error = ErrorFromJson(stored.at("error")),
                         .stopped = stored.at("stopped")};
     for (const auto& [name, table] : stored.at("tables").items()) {
       record.tables[name] = TableFromJson(table);
+    }
+    for (const auto& [name, host] : stored.at("hosts").items()) {
+      record.hosts[name].error = ErrorFromJson(host.at("error"));
+      if (host.contains("retained_bytes"))
+        record.hosts[name].retained_bytes = host.at("retained_bytes");
     }
     return record;
   } catch (const json::exception&) {
@@ -68,21 +109,15 @@ SourceRecord Parse(const std::string& text, const std::string& location) {
 
 }  // namespace
 
-const TableRecord* SourceRecord::Find(const std::string& name, const iceberg::Table& table) const {
-  const auto found = tables.find(name);
-  return found != tables.end() && found->second.table_uuid == table.uuid() ? &found->second
-                                                                           : nullptr;
+void ShardRecord::Advance(ShardState& state) const {
+  if (epoch != state.epoch || state.position < unchanged_since) return;
+  state.position = std::max(state.position, position);
+  state.watermark = std::max(state.watermark, watermark);
 }
 
-std::optional<CommittedState> SourceRecord::StateOf(const std::string& name,
-                                                    const iceberg::Table& table) const {
-  std::optional<CommittedState> state = ReadCommittedState(table);
-  const TableRecord* entry = Find(name, table);
-  if (state && entry != nullptr && state->stored_position >= entry->unchanged_since) {
-    state->shard.position = std::max(state->shard.position, entry->position);
-    state->shard.watermark = std::max(state->shard.watermark, entry->watermark);
-  }
-  return state;
+const TableRecord* SourceRecord::Find(const std::string& name, const std::string& uuid) const {
+  const auto found = tables.find(name);
+  return found != tables.end() && found->second.table_uuid == uuid ? &found->second : nullptr;
 }
 
 SourceRecordFile::SourceRecordFile(std::shared_ptr<ObjectStore> store, const std::string& warehouse,
@@ -110,10 +145,16 @@ SourceRecord SourceRecordFile::Load() {
 void SourceRecordFile::Save(const SourceRecord& record) {
   json stored = {{"version", kVersion},
                  {"process", record.process},
+                 {"reported_us", ToMicros(record.reported_at)},
+                 {"hosts", json::object()},
                  {"error", ToJson(record.error)},
                  {"stopped", record.stopped},
                  {"tables", json::object()}};
   for (const auto& [name, table] : record.tables) stored["tables"][name] = ToJson(table);
+  for (const auto& [name, host] : record.hosts) {
+    stored["hosts"][name]["error"] = ToJson(host.error);
+    if (host.retained_bytes) stored["hosts"][name]["retained_bytes"] = *host.retained_bytes;
+  }
   const std::string text = stored.dump(-1, ' ', false, json::error_handler_t::replace);
   if (!store_->CreateIfAbsent(Location(newest_ + 1), text)) {
     throw Error(ErrorKind::kConflict, "conflict: another process has written to " + folder_,

@@ -5,9 +5,6 @@
 namespace headwater {
 namespace {
 
-constexpr Duration kReadWait = std::chrono::milliseconds(25);
-constexpr Duration kIdleWait = std::chrono::milliseconds(5);
-
 int64_t BytesOf(const Delivery& delivery) {
   int64_t bytes = sizeof delivery;
   for (const TableChanges& changes : delivery.tables) {
@@ -19,9 +16,10 @@ int64_t BytesOf(const Delivery& delivery) {
 }  // namespace
 
 StreamPump::StreamPump(std::unique_ptr<ChangeStream> stream, MemoryBudget& budget,
-                       OnDelivery on_delivery, OnFailure on_failure)
+                       Duration read_wait, OnDelivery on_delivery, OnFailure on_failure)
     : stream_(std::move(stream)),
       budget_(budget),
+      read_wait_(read_wait),
       on_delivery_(std::move(on_delivery)),
       on_failure_(std::move(on_failure)),
       thread_(std::bind_front(&StreamPump::Pump, this)) {}
@@ -31,14 +29,14 @@ void StreamPump::Pump(const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       if (!reading_ || budget_.full()) {
         stream_->KeepAlive();
-        std::this_thread::sleep_for(kIdleWait);
-      } else if (std::optional<Delivery> delivery = stream_->Next(kReadWait)) {
+        std::this_thread::sleep_for(read_wait_ / 5);
+      } else if (std::optional<Delivery> delivery = stream_->Next(read_wait_)) {
         MemoryBudget::Lease lease = budget_.Take(BytesOf(*delivery));
         on_delivery_(std::move(*delivery), std::move(lease));
       }
     }
-  } catch (...) {
-    on_failure_(std::current_exception());
+  } catch (const std::exception& error) {
+    on_failure_(Error::From(error));
   }
 }
 

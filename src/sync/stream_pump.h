@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <exception>
 #include <functional>
 #include <memory>
 #include <thread>
@@ -17,10 +16,11 @@ class StreamPump {
   // These are called on the pump's thread. The lease covers the delivery, and after a failure
   // nothing more comes.
   using OnDelivery = std::function<void(Delivery, MemoryBudget::Lease)>;
-  using OnFailure = std::function<void(std::exception_ptr)>;
+  using OnFailure = std::function<void(const Error&)>;
 
-  StreamPump(std::unique_ptr<ChangeStream> stream, MemoryBudget& budget, OnDelivery on_delivery,
-             OnFailure on_failure);
+  // It gathers for `read_wait` before it hands over a delivery that is not full.
+  StreamPump(std::unique_ptr<ChangeStream> stream, MemoryBudget& budget, Duration read_wait,
+             OnDelivery on_delivery, OnFailure on_failure);
 
   // From now on it only keeps the stream alive.
   void StopReading() { reading_ = false; }
@@ -35,6 +35,7 @@ class StreamPump {
 
   std::unique_ptr<ChangeStream> stream_;
   MemoryBudget& budget_;
+  Duration read_wait_;
   OnDelivery on_delivery_;
   OnFailure on_failure_;
   std::atomic<bool> reading_ = true;

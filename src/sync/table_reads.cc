@@ -14,7 +14,7 @@ constexpr Duration kRetryPause = std::chrono::milliseconds(100);
 
 void Read::Run(SourceReader& reader, TableHandle table, int64_t max_bytes) {
   if (kind == Kind::kPlan) {
-    // A first plan has waited in ReaderPool.
+    // A first plan has waited for its host's barrier.
     if (plan_number > 0) reader.AwaitRunningTransactions();
     plan = reader.PlanCopy(table);
   } else if (kind == Kind::kKeys) {

@@ -9,7 +9,7 @@ namespace {
 
 class SeesAll : public ReadView {
  public:
-  bool Sees(TransactionId) const override { return true; }
+  bool Sees(const TransactionMark&) const override { return true; }
 };
 
 class TableReadsTest : public testing::Test {

@@ -13,14 +13,15 @@ constexpr int kVersion = 1;
 
 }  // namespace
 
-void SaveAwaitedKeys(ObjectStore& store, const std::string& location, const AwaitedKeys& keys) {
+std::string Serialize(const AwaitedKeys& keys) {
   json list = json::array();
-  for (const auto& [hash, source_key] : keys) {
-    list.push_back({hash.high, hash.low, json::binary({source_key.begin(), source_key.end()})});
+  for (const auto& [hash, key] : keys) {
+    list.push_back({hash.high, hash.low,
+                    json::binary({key.source_key.begin(), key.source_key.end()}), key.shard});
   }
   std::string bytes;
   json::to_cbor({{"version", kVersion}, {"keys", std::move(list)}}, bytes);
-  store.Put(location, bytes);
+  return bytes;
 }
 
 AwaitedKeys LoadAwaitedKeys(ObjectStore& store, const std::string& location) {
@@ -33,7 +34,7 @@ AwaitedKeys LoadAwaitedKeys(ObjectStore& store, const std::string& location) {
     AwaitedKeys keys;
     for (const json& key : stored.at("keys")) {
       const auto& source_key = key.at(2).get_binary();
-      keys[{key.at(0), key.at(1)}].assign(source_key.begin(), source_key.end());
+      keys[{key.at(0), key.at(1)}] = {{source_key.begin(), source_key.end()}, key.at(3)};
     }
     return keys;
   } catch (const json::exception&) {

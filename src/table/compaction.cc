@@ -96,6 +96,22 @@ std::vector<int> SortColumns(const Schema& schema, std::span<const std::string> 
   return columns;
 }
 
+std::vector<RowLocation> Compaction::Group::PlacesOf(
+    const std::function<roaring::Roaring(const Input&)>& choose) const {
+  std::vector<RowLocation> places;
+  size_t rows_before = 0;
+  for (const Input& input : inputs) {
+    auto dropped = input.deleted.begin();
+    uint32_t dropped_before = 0;
+    for (const uint32_t row : choose(input) - input.deleted) {
+      for (; dropped != input.deleted.end() && *dropped < row; ++dropped) ++dropped_before;
+      places.push_back(moved_to[rows_before + row - dropped_before]);
+    }
+    rows_before += input.live_rows();
+  }
+  return places;
+}
+
 Compaction::Compaction(const iceberg::Table& table, const FileSet& files,
                        std::span<const FileGroup> groups)
     : table_(table.Clone()) {

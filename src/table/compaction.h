@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <stop_token>
@@ -36,6 +37,10 @@ class Compaction {
 
     // For each row that was not deleted, in the order of the inputs, its place among the outputs.
     std::vector<RowLocation> moved_to;
+
+    // The places of the rows that `choose` gives for each input, but for those that were deleted.
+    std::vector<RowLocation> PlacesOf(
+        const std::function<roaring::Roaring(const Input&)>& choose) const;
   };
 
   // Nothing may be staged in `files`.

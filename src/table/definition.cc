@@ -16,9 +16,6 @@ namespace {
 constexpr const char* kOrderByProperty = "headwater.order-by";
 constexpr const char* kOnDeleteProperty = "headwater.on-delete";
 
-// The lowest field id of the columns that were added, once there are any.
-constexpr const char* kFirstAddedProperty = "headwater.first-added-field-id";
-
 constexpr size_t kMaxColumns = 10'000;
 
 void CheckOrderBy(const Schema& columns, const std::string& name) {
@@ -111,9 +108,8 @@ Schema ColumnsOf(const iceberg::Table& table) {
 
 Schema FirstColumnsOf(const iceberg::Table& table) {
   Schema schema = ColumnsOf(table);
-  if (const int64_t first = NumberProperty(table, kFirstAddedProperty); first > 0) {
-    std::erase_if(schema.fields,
-                  [first](const Field& field) { return std::to_underlying(field.id) >= first; });
+  if (const size_t count = NumberProperty(table, kFirstColumnsProperty); count > 0) {
+    schema.fields.resize(std::min(count, schema.fields.size()));
   }
   return schema;
 }
@@ -128,8 +124,8 @@ iceberg::MetadataEdit AddColumns(const iceberg::Table& table, std::span<const Fi
   fields.insert(fields.begin() + std::ssize(ColumnsOf(table).fields), added.fields.begin(),
                 added.fields.end());
   CheckNames(*edit.schema);
-  if (!table.properties().contains(kFirstAddedProperty)) {
-    edit.properties[kFirstAddedProperty] = std::to_string(table.last_field_id() + 1);
+  if (!table.properties().contains(kFirstColumnsProperty)) {
+    edit.properties[kFirstColumnsProperty] = std::to_string(ColumnsOf(table).fields.size());
   }
   return edit;
 }

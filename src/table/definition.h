@@ -13,6 +13,12 @@ inline constexpr const char* kDeletedColumn = "_deleted";
 inline constexpr const char* kOrderColumn = "_order";
 inline constexpr const char* kWrittenAtColumn = "_written_at";
 
+// In a table that several source tables fill, it tells which, and ends the key.
+inline constexpr const char* kShardColumn = "_shard";
+
+// How many columns a table had before any was added to it, once one has been.
+inline constexpr const char* kFirstColumnsProperty = "headwater.first-columns";
+
 // How changes apply to a table. They are stored with it, so that every writer keeps to the same.
 struct TableRules {
   std::string order_by;  // The column whose highest value wins; if empty, the last change does.

@@ -42,6 +42,12 @@ NextBatch ScanFile(const std::shared_ptr<ObjectStore>& store, const std::string&
   };
 }
 
+NextBatch ScanRows(const std::shared_ptr<ObjectStore>& store, const FileSet::File& file,
+                   std::span<const Field> fields, roaring::Roaring rows) {
+  rows.flip(0, file.row_count);
+  return ScanFile(store, file.path, fields, std::move(rows));
+}
+
 void VisitVersions(const std::shared_ptr<ObjectStore>& store, const Schema& schema,
                    const FileSet::File& file, const roaring::Roaring& rows,
                    const std::function<void(const RowVersion&)>& visit) {
@@ -49,12 +55,10 @@ void VisitVersions(const std::shared_ptr<ObjectStore>& store, const Schema& sche
   std::vector<Field> fields = schema.key.empty() ? schema.fields : KeyFields(schema);
   const size_t width = fields.size();
   if (!schema.key.empty()) fields.push_back(schema.fields.back());
-  roaring::Roaring skipped = rows;
-  skipped.flip(0, file.row_count);
 
   const bool ours = HasOnlyOurRows(file.path);
   auto row = rows.begin();
-  const NextBatch next = ScanFile(store, file.path, fields, std::move(skipped));
+  const NextBatch next = ScanRows(store, file, fields, rows);
   while (const auto batch = next()) {
     const arrow::TimestampArray stamps(batch->column_data().back());
     const std::vector<KeyHash> keys = HashLeadingKey(*batch, width);
@@ -69,6 +73,14 @@ std::vector<Field> KeyFields(const Schema& schema) {
   fields.reserve(schema.key.size());
   for (const int column : schema.key) fields.push_back(schema.fields[column]);
   return fields;
+}
+
+std::vector<int> KeyWithin(const Schema& schema, const arrow::RecordBatch& rows) {
+  std::vector<int> key;
+  key.reserve(schema.key.size());
+  for (const int column : schema.key)
+    key.push_back(rows.schema()->GetFieldIndex(schema.fields[column].name));
+  return key;
 }
 
 std::vector<KeyHash> HashLeadingKey(const arrow::RecordBatch& rows, size_t width) {

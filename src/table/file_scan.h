@@ -22,6 +22,10 @@ using NextBatch = std::function<std::shared_ptr<arrow::RecordBatch>()>;
 NextBatch ScanFile(const std::shared_ptr<ObjectStore>& store, const std::string& path,
                    std::span<const Field> fields, roaring::Roaring skipped);
 
+// Likewise, only these rows.
+NextBatch ScanRows(const std::shared_ptr<ObjectStore>& store, const FileSet::File& file,
+                   std::span<const Field> fields, roaring::Roaring rows);
+
 // Tells one writing of a key's row from another, wherever it has been moved since.
 struct RowVersion {
   KeyHash key;  // In a table with no key, that of the whole row.
@@ -40,6 +44,9 @@ void VisitVersions(const std::shared_ptr<ObjectStore>& store, const Schema& sche
                    const std::function<void(const RowVersion&)>& visit);
 
 std::vector<Field> KeyFields(const Schema& schema);
+
+// Where the key's columns are among those of `rows`, by name.
+std::vector<int> KeyWithin(const Schema& schema, const arrow::RecordBatch& rows);
 
 // Of rows whose first `width` columns are the key.
 std::vector<KeyHash> HashLeadingKey(const arrow::RecordBatch& rows, size_t width);

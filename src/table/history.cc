@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "table/column_change.h"
 #include "table/own_state.h"
 
 namespace headwater {
@@ -83,6 +84,18 @@ const Snapshot& AtTime(const Table& table, Timestamp time) {
               std::format("no snapshot is kept from {} or before", FormatTimestamp(time)),
               std::format("The oldest is from {}. Raise `history`, or pin what must stay.",
                           FormatTimestamp(snapshots.front()->time)));
+}
+
+void CheckColumnsRemain(const Table& table, const Snapshot& target) {
+  const std::vector<Field>& now = table.schema().fields;
+  for (const Field& field : table.SchemaAt(target).fields) {
+    const auto kept = std::ranges::find(now, field.id, &Field::id);
+    if (kept != now.end() && kept->name == field.name) continue;
+    throw Error(
+        ErrorKind::kInput,
+        std::format("the column \"{}\" has been renamed, dropped or replaced since", field.name),
+        "Go back to a later snapshot, or read that one with `headwater query --as-of`.");
+  }
 }
 
 }  // namespace
@@ -162,17 +175,24 @@ void Rollback(Table& table, const std::string& when) {
     while (own != nullptr && OwnState(own).empty()) {
       own = own->parent ? table.Find(*own->parent) : nullptr;
     }
-    if (own == nullptr || own->summary.contains(kAwaitedKey)) {
+    if (own == nullptr || std::ranges::any_of(kPassingKeys, [&](const char* key) {
+          return own->summary.contains(key);
+        })) {
       throw Error(ErrorKind::kInput,
                   std::format("the state that goes with snapshot {} is no longer kept",
                               std::to_underlying(target.id)),
                   "Choose one that `headwater history` shows as live.");
     }
+    CheckColumnsRemain(table, target);
     iceberg::SnapshotUpdate update{.base = target.id};
     Sign(update, OwnState(own));
     update.edit.properties = {
         {kPausedProperty, "true"},
         {kRollbackProperty, std::to_string(table.snapshots().back()->sequence_number + 1)}};
+    // The key may have changed since.
+    if (target.sequence_number < NumberProperty(table, kRollbackProperty) &&
+        !table.schema().key.empty())
+      update.edit.properties[kRekeyedProperty] = "true";
     table.Commit(update);
   });
 }

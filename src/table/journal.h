@@ -12,8 +12,8 @@
 
 namespace headwater {
 
-// The changes since a writer's last commit, kept in case another writer comes first and some must
-// be applied again. Only the last batch is in memory, so a commit of one batch costs nothing.
+// Batches kept on local disk, to be gone through again. Only the last is in memory, so a journal of
+// one batch costs nothing.
 class Journal {
  public:
   explicit Journal(std::filesystem::path folder) : folder_(std::move(folder)) {}

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/random.h"
+#include "iceberg/catalog.h"
 
 namespace headwater {
 namespace {
@@ -64,6 +65,17 @@ iceberg::Properties OwnState(const iceberg::Snapshot* snapshot) {
   iceberg::Properties state = snapshot->summary;
   std::erase_if(state, [](const auto& entry) { return !entry.first.starts_with("headwater."); });
   return state;
+}
+
+std::string ReadState(const iceberg::Table& table, const iceberg::Snapshot& snapshot,
+                      const std::string& key) {
+  const iceberg::Properties& summary = snapshot.summary;
+  if (summary.contains(key)) return summary.at(key);
+  const auto file = summary.find(key + std::string(kInFileEnding));
+  if (file == summary.end()) throw Error(ErrorKind::kInput, "its last snapshot lacks " + key);
+  std::optional<std::string> value = table.catalog()->side_folder().store->Get(file->second);
+  if (!value) throw MissingObject(file->second);
+  return *std::move(value);
 }
 
 void Sign(iceberg::SnapshotUpdate& update, iceberg::Properties state) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -13,9 +14,16 @@ namespace headwater {
 // It keeps our latest snapshot through another engine's expiry.
 inline constexpr const char* kOwnTag = "headwater";
 
-// In a snapshot's summary: the file of its awaited keys, and those of its remembered deletes.
+// In a snapshot's summary: the files of its awaited keys and its stale rows, which last only until
+// the next commit, and those of its remembered deletes.
 inline constexpr const char* kAwaitedKey = "headwater.awaited-keys";
+inline constexpr const char* kStaleKey = "headwater.stale-rows";
+inline constexpr std::array kPassingKeys = {kAwaitedKey, kStaleKey};
 inline constexpr const char* kTombstonesKey = "headwater.remembered-deletes";
+
+// A summary's key that ends so names a file with a bulky value, which lasts as long as the
+// snapshot.
+inline constexpr std::string_view kInFileEnding = "-file";
 
 // Table properties. The first is set while the table is paused. The second is the sequence number
 // of the last rollback. Files that no snapshot names may be deleted if they are not newer than the
@@ -39,6 +47,10 @@ const iceberg::Snapshot* LatestOwnSnapshot(const iceberg::Table& table);
 
 // Our part of a snapshot's summary, or of none's.
 iceberg::Properties OwnState(const iceberg::Snapshot* snapshot);
+
+// A value of the snapshot's state, from its summary or its file. Throws an input error.
+std::string ReadState(const iceberg::Table& table, const iceberg::Snapshot& snapshot,
+                      const std::string& key);
 
 // Makes the update one of ours, with this state.
 void Sign(iceberg::SnapshotUpdate& update, iceberg::Properties state);

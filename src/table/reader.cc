@@ -21,6 +21,9 @@ constexpr int64_t kResidentIndexBytes = 64 * kMiB;
 TableReader::TableReader(iceberg::Table table, std::filesystem::path cache_dir,
                          std::optional<iceberg::SnapshotId> snapshot)
     : table_(std::move(table)),
+      schema_(snapshot && *snapshot != table_.current()->id
+                  ? table_.SchemaAt(*table_.Find(*snapshot))
+                  : table_.schema()),
       cache_dir_(std::move(cache_dir)),
       files_(std::make_unique<FileSet>(table_,
                                        snapshot ? table_.Find(*snapshot) : table_.current())) {}

@@ -27,8 +27,8 @@ class TableReader {
               std::optional<iceberg::SnapshotId> snapshot = {});
   ~TableReader();
 
-  // The last column is `_written_at`.
-  const Schema& schema() const { return table_.schema(); }
+  // That of the snapshot, if one was named. The last column is `_written_at`.
+  const Schema& schema() const { return schema_; }
   int64_t row_count() const;
 
   // A scan has one part for each data file, and parts can be scanned in parallel.
@@ -46,6 +46,7 @@ class TableReader {
 
  private:
   iceberg::Table table_;
+  Schema schema_;
   std::filesystem::path cache_dir_;
   std::unique_ptr<FileSet> files_;
   std::unique_ptr<Index> index_;

@@ -40,12 +40,15 @@ Staging::Staging(const iceberg::Table& table, const WriterOptions& options, Thre
       index_(table, files_, options.cache_dir, options.resident_index_bytes),
       fetcher_(table.store(), files_),
       tombstones_(table, options.retention.remember_deletes),
-      journal_(options.cache_dir) {
+      journal_(options.cache_dir),
+      review_(table, files_, index_, fetcher_, awaited_) {
+  if (options.intent != Intent::kFollow) return;
   const iceberg::Properties state = OwnState(LatestOwnSnapshot(table));
-  if (options.intent == Intent::kFollow && state.contains(kAwaitedKey)) {
-    committed_awaited_ = awaited_ =
-        LoadAwaitedKeys(*table.catalog()->side_folder().store, state.at(kAwaitedKey));
-  }
+  ObjectStore& side = *table.catalog()->side_folder().store;
+  if (state.contains(kAwaitedKey))
+    committed_awaited_ = awaited_ = LoadAwaitedKeys(side, state.at(kAwaitedKey));
+  if (state.contains(kStaleKey))
+    lost_stale_marks_ = !review_.stale().Load(side.Get(state.at(kStaleKey)).value_or(""));
 }
 
 Staging::~Staging() {
@@ -74,7 +77,7 @@ void Staging::ApplyInPieces(const ChangeBatch& changes) {
   const int64_t max_rows = cells / std::max<int64_t>(columns, kMinPieceColumns);
   for (int64_t begin = 0, end = 0; begin < changes.size(); begin = end) {
     if (ops[begin] == Op::kTruncate) {
-      Truncate();
+      Truncate(ShardOf(changes, begin));
       end = begin + 1;
       continue;
     }
@@ -89,20 +92,17 @@ void Staging::ApplyInPieces(const ChangeBatch& changes) {
   }
 }
 
-void Staging::Truncate() {
+void Staging::Truncate(const ShardScope& shard) {
   entangled_ = true;
-  if (rules_.marks_deletes) {
-    for (const FileNumber number : files_.numbers()) {
-      const NextBatch next = ScanFile(table_.store(), files_[number].path,
-                                      KeyFields(table_.schema()), files_[number].deleted);
-      while (const auto keys = next())
-        ApplyInPieces({keys, std::vector(keys->num_rows(), Op::kDelete)});
-    }
-    AbandonAwaited();
+  if (rules_.marks_deletes || shard) {
+    review_.VisitKeys(shard, [this](const auto& keys) {
+      ApplyInPieces({keys, std::vector(keys->num_rows(), Op::kDelete)});
+    });
+    // A shard's awaited keys are settled when they are read again.
+    if (!shard) AbandonAwaited();
     return;
   }
-  files_.Unstage();
-  for (const iceberg::DataFile& file : TakeFiles()) table_.store()->Delete(file.path);
+  DiscardFiles();
   for (const FileNumber file : files_.numbers()) files_.Remove(file);
   awaited_.clear();
 }
@@ -136,7 +136,9 @@ std::vector<StoredRow> Staging::Find(std::span<const KeyHash> keys, bool with_ma
   std::vector<RowLocation> places;
   stored.reserve(keys.size());
   for (const auto& [key, place] : std::views::zip(keys, found)) {
-    stored.push_back({.place = place, .awaited = awaited_.contains(key)});
+    stored.push_back(
+        {.place = place,
+         .awaited = awaited_.contains(key) || (place && review_.stale().Contains(*place))});
     if (with_marks && place) places.push_back(*place);
   }
   if (places.empty()) return stored;
@@ -172,7 +174,8 @@ void Staging::Write(const Merge& merge, std::span<const StoredRow> stored,
   for (const uint32_t key : merge.unsettled()) {
     const uint32_t row = fold.last[key];
     Assert(changes.source_keys && changes.source_keys->IsValid(row), "a patch has a source key");
-    awaited_[fold.keys[key]] = changes.source_keys->GetString(row);
+    awaited_[fold.keys[key]] = {changes.source_keys->GetString(row),
+                                ShardOf(changes, row).value_or("")};
   }
 
   std::vector<IndexEntry> entries;
@@ -203,6 +206,32 @@ int64_t Staging::DeleteWhere(std::span<const Field> columns, const RowFilter& fi
   return count;
 }
 
+void Staging::DeleteAmbiguous() {
+  const std::vector<Field> key = KeyFields(table_.schema());
+  for (const FileNumber number : files_.numbers()) {
+    const roaring::Roaring live = files_[number].LiveRows();
+    auto next_row = live.begin();
+    const NextBatch next = ScanRows(table_.store(), files_[number], key, live);
+    while (const auto rows = next()) {
+      std::vector<std::pair<KeyHash, uint32_t>> keyed;
+      for (const auto& [at, hash] : std::views::enumerate(HashLeadingKey(*rows, key.size()))) {
+        const uint32_t row = *next_row++;
+        if (std::ranges::any_of(rows->columns(), [at](auto& cells) { return cells->IsNull(at); })) {
+          files_.Delete({number, row});
+        } else {
+          keyed.emplace_back(hash, row);
+        }
+      }
+      std::ranges::sort(keyed);
+      const auto found = index_.Find(keyed | std::views::keys | std::ranges::to<std::vector>());
+      for (const auto& [row, kept] : std::views::zip(keyed | std::views::values, found)) {
+        if (kept != RowLocation{number, row}) files_.Delete({number, row});
+      }
+    }
+  }
+  in_progress_ = unjournaled_ = files_.has_staged();
+}
+
 void Staging::AbandonAwaited() {
   const auto keys = std::exchange(awaited_, {}) | std::views::keys | std::ranges::to<std::vector>();
   if (!keys.empty()) in_progress_ = entangled_ = unjournaled_ = true;
@@ -214,24 +243,23 @@ void Staging::AbandonAwaited() {
 void Staging::Move(const Compaction::Group& group) {
   const FileNumber first_output = files_.next_number();
   for (const iceberg::DataFile& file : group.outputs) files_.Add(staged_.emplace_back(file));
-  size_t rows_before = 0;
-  for (const Compaction::Input& input : group.inputs) {
-    auto dropped = input.deleted.begin();
-    uint32_t dropped_before = 0;
-    for (const uint32_t row : files_[input.number].deleted - input.deleted) {
-      for (; dropped != input.deleted.end() && *dropped < row; ++dropped) ++dropped_before;
-      const RowLocation place = group.moved_to[rows_before + row - dropped_before];
-      files_.Delete({first_output + place.file, place.row});
-    }
-    rows_before += input.live_rows();
-    files_.Remove(input.number);
-  }
+  const auto deleted_now = [this](const auto& input) { return files_[input.number].deleted; };
+  for (const auto& [file, row] : group.PlacesOf(deleted_now))
+    files_.Delete({first_output + file, row});
+  review_.ForEachKind([&](RowMarks& marks) { marks.Move(group, first_output); });
+  for (const Compaction::Input& input : group.inputs) files_.Remove(input.number);
 }
 
 void Staging::Rebase() {
+  review_.ForEachKind(&RowMarks::Prune);
   const FileSet::Difference difference = files_.Advance(table_);
   if (difference.revived_rows) FailConflict("another writer brought deleted rows back");
   if (!difference.added.empty()) index_.Cover(table_, difference.added);
+  review_.ForEachKind(&RowMarks::Follow);
+  RebaseChanges(difference);
+}
+
+void Staging::RebaseChanges(const FileSet::Difference& difference) {
   if (!in_progress_) tombstones_.Reset();
   const bool tombstones_differ = tombstones_.AreOutdated();
   if (!in_progress_ || (difference.empty() && !tombstones_differ)) return;
@@ -262,10 +290,8 @@ void Staging::Replay(std::span<const KeyHash> keys) {
     if (place) files_.Delete(*place);
   }
   journal_.ForEach([&](const ChangeBatch& changes) {
-    std::vector<int> key;
-    for (const Field& field : KeyFields(table_.schema()))
-      key.push_back(changes.rows->schema()->GetFieldIndex(field.name));
-    const std::vector<KeyHash> hashes = HashKeys(*changes.rows, key);
+    const std::vector<KeyHash> hashes =
+        HashKeys(*changes.rows, KeyWithin(table_.schema(), *changes.rows));
     std::vector<uint32_t> rows;
     for (uint32_t row = 0; row < hashes.size(); ++row) {
       if (std::ranges::binary_search(keys, hashes[row])) rows.push_back(row);
@@ -274,9 +300,13 @@ void Staging::Replay(std::span<const KeyHash> keys) {
   });
 }
 
-void Staging::Discard() {
+void Staging::DiscardFiles() {
   files_.Unstage();
   for (const iceberg::DataFile& file : TakeFiles()) table_.store()->Delete(file.path);
+}
+
+void Staging::Discard() {
+  DiscardFiles();
   tombstones_.Reset();
   awaited_ = committed_awaited_;
   passed_over_ = 0;
@@ -286,6 +316,7 @@ void Staging::MarkCommitted(FileSet::DeleteFiles added, const std::set<std::stri
   files_.MarkCommitted(table_, std::move(added), removed);
   tombstones_.Reset();
   journal_.Clear();
+  review_.ForEachKind(&RowMarks::Prune);
   committed_awaited_ = awaited_;
   in_progress_ = entangled_ = unjournaled_ = false;
 }

@@ -12,6 +12,7 @@
 #include "table/index.h"
 #include "table/journal.h"
 #include "table/merge.h"
+#include "table/review.h"
 #include "table/tombstones.h"
 #include "table/writer_options.h"
 
@@ -33,11 +34,11 @@ class Staging {
   // `changes` has the key and any other columns but our own, by name.
   void Apply(const ChangeBatch& changes);
 
-  // Lets go of the last batch's memory, when no commit is to follow soon.
-  void Spill() { journal_.Spill(); }
-
   // Removes rows outright, whatever the table's rules. A race for one of them is a conflict.
   int64_t DeleteWhere(std::span<const Field> columns, const RowFilter& filter);
+
+  // After a change of key, removes the rows whose key has a null, and all but one of each key.
+  void DeleteAmbiguous();
 
   // Deletes the awaited keys' old rows, and stops awaiting them. Only a new copy of the table
   // brings them back.
@@ -69,11 +70,17 @@ class Staging {
   const Tombstones& tombstones() const { return tombstones_; }
   const FileSet& files() const { return files_; }
   Index& index() { return index_; }
+  Review& review() { return review_; }
+
+  // The last commit had stale rows, which can no longer be told from the others.
+  bool lost_stale_marks() const { return lost_stale_marks_; }
 
  private:
   void ApplyInPieces(const ChangeBatch& changes);
   void ApplyPiece(const ChangeBatch& changes);
-  void Truncate();
+  void Truncate(const ShardScope& shard);
+  void DiscardFiles();
+  void RebaseChanges(const FileSet::Difference& difference);
   std::vector<StoredRow> Find(std::span<const KeyHash> keys, bool with_marks);
   void Write(const Merge& merge, std::span<const StoredRow> stored, const ChangeBatch& changes);
   void Replay(std::span<const KeyHash> keys);
@@ -86,12 +93,14 @@ class Staging {
   Index index_;
   RowFetcher fetcher_;
   Tombstones tombstones_;
-  Journal journal_;
+  Journal journal_;  // Since the last commit, in case another writer comes first.
   AwaitedKeys awaited_;
   AwaitedKeys committed_awaited_;
+  Review review_;
   std::vector<iceberg::DataFile> staged_;
   int64_t passed_over_ = 0;
   bool in_progress_ = false;
+  bool lost_stale_marks_ = false;
   bool entangled_ = false;    // The changes can only be applied again all together.
   bool unjournaled_ = false;  // Rows were deleted by their place.
 };

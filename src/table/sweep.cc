@@ -51,9 +51,14 @@ void Sweep::Mark(const iceberg::Table& table, Names& needed) {
   table.VisitPaths(need);
   for (const iceberg::Snapshot* snapshot : table.snapshots()) {
     std::ranges::for_each(Tombstones::RunsOf(table, snapshot), need);
+    for (const auto& [key, value] : OwnState(snapshot)) {
+      if (key.ends_with(kInFileEnding)) need(value);
+    }
   }
   const iceberg::Properties state = OwnState(LatestOwnSnapshot(table));
-  if (state.contains(kAwaitedKey)) need(state.at(kAwaitedKey));
+  for (const char* key : kPassingKeys) {
+    if (state.contains(key)) need(state.at(key));
+  }
 }
 
 bool Sweep::Find() {

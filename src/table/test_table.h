@@ -51,7 +51,7 @@ class TableTest : public testing::Test {
     return {std::filesystem::directory_iterator(options.cache_dir / Load().uuid()), {}};
   }
 
-  static inline const iceberg::Properties kNoState;
+  static inline const TableWriter::State kNoState;
 
   TemporaryFolder folder;
   std::shared_ptr<ObjectStore> store = OpenLocalStore();

@@ -198,6 +198,15 @@ void Upkeep::CompactNow(Goal goal) {
   const FileNumber end = writer_.files().next_number();
   while (true) {
     std::vector<FileFacts> facts = Facts();
+    // The values of a dropped column count as deleted.
+    const RowLineage lineage(writer_.table());
+    for (FileFacts& file : facts) {
+      if (file.number < end && file.deleted_bytes == 0 &&
+          !iceberg::ParquetReader(writer_.table().store(), writer_.files()[file.number].path)
+               .HasOnly(lineage.schema().fields)) {
+        file.deleted_bytes = 1;
+      }
+    }
     std::erase_if(facts, [&](const FileFacts& file) {
       return file.number >= end || (goal == Goal::kNoDeletedRows && file.deleted_bytes == 0);
     });

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/random.h"
 #include "iceberg/catalog.h"
+#include "table/column_change.h"
 #include "table/delete_plan.h"
 #include "table/own_state.h"
 
@@ -63,6 +63,15 @@ TableWriter::TableWriter(iceberg::Table table, WriterOptions options, ThreadPool
       return iceberg::MetadataEdit{.format_version = options_.format_version};
     });
   }
+  if (table_.properties().contains(kRekeyedProperty) && !IsPaused(table_)) FinishRekeying();
+}
+
+void TableWriter::FinishRekeying() {
+  staging_.DeleteAmbiguous();
+  if (in_progress()) Commit();
+  Edit([](const iceberg::Table&) {
+    return iceberg::MetadataEdit{.properties = {{kRekeyedProperty, std::nullopt}}};
+  });
 }
 
 iceberg::Properties TableWriter::LatestState() const { return OwnState(LatestOwnSnapshot(table_)); }
@@ -84,25 +93,55 @@ void TableWriter::Insist(const std::function<bool()>& attempt) {
   }
 }
 
-void TableWriter::Commit(const std::optional<iceberg::Properties>& summary) {
-  const iceberg::SideFolder side = table_.catalog()->side_folder();
-  Insist([&] {
-    if (IsPaused(table_))
-      FailConflict("the table is paused", "Let it go on with `headwater resume`.");
-    if (!summary) return TryToPublish(LatestState(), {});
-    if (LatestState() != state_) FailConflict("another writer has committed");
-    iceberg::Properties state = *summary;
-    if (!awaited().empty()) {
-      state[kAwaitedKey] = std::format("{}/{}.awaited", side.location, RandomUuid());
-      SaveAwaitedKeys(*side.store, state[kAwaitedKey], awaited());
-    }
-    return TryToPublish(std::move(state), {});
-  });
-  if (!summary) return;
+void TableWriter::CheckNotPaused() const {
+  if (IsPaused(table_))
+    FailConflict("the table is paused", "Let it go on with `headwater resume`.");
+}
 
-  // It may hold the keys of rows that turned out not to belong in the table.
+void TableWriter::Commit() {
+  Insist([&] {
+    CheckNotPaused();
+    return TryToPublish(LatestState(), {});
+  });
+}
+
+void TableWriter::Commit(const State& state, const MakeEdit& make_edit) {
+  Insist([&] {
+    CheckNotPaused();
+    if (LatestState() != state_) FailConflict("another writer has committed");
+    return TryToPublish(Store(state),
+                        {.edit = make_edit ? make_edit(table_) : iceberg::MetadataEdit()});
+  });
+  bulky_ = state.bulky;
+
+  // One may hold the keys of rows that turned out not to belong in the table.
   const iceberg::Properties before = std::exchange(state_, LatestState());
-  if (before.contains(kAwaitedKey)) side.store->Delete(before.at(kAwaitedKey));
+  for (const char* key : kPassingKeys) {
+    if (before.contains(key)) table_.catalog()->side_folder().store->Delete(before.at(key));
+  }
+}
+
+// Writes the state's files, and returns the summary that names them.
+iceberg::Properties TableWriter::Store(const State& state) {
+  const iceberg::SideFolder side = table_.catalog()->side_folder();
+  const auto put = [&](std::string_view ending, std::string_view bytes) {
+    std::string location = std::format("{}/{}", side.location, NewFileName(ending));
+    side.store->Put(location, bytes);
+    return location;
+  };
+  iceberg::Properties summary = state.summary;
+  for (const auto& [key, value] : state.bulky) {
+    const std::string file = key + std::string(kInFileEnding);
+    if (!bulky_.contains(key) && state_.contains(file))
+      bulky_[key] = side.store->Get(state_.at(file)).value_or("");
+    const bool same = state_.contains(file) && bulky_.at(key) == value;
+    summary[file] = same ? state_.at(file) : put(".json", value);
+  }
+  if (!awaited().empty()) summary[kAwaitedKey] = put(".awaited", Serialize(awaited()));
+  RowMarks& stale = staging_.review().stale();
+  stale.Prune();
+  if (!stale.empty()) summary[kStaleKey] = put(".stale", stale.Serialize());
+  return summary;
 }
 
 // False if another writer came first. What is staged is then as it was.
@@ -117,7 +156,7 @@ bool TableWriter::TryToPublish(iceberg::Properties state, iceberg::SnapshotUpdat
   update.edit.expired.merge(Thin(table_, options_.retention));
   // Thinning will remove what shows it.
   if (const int64_t last = LastRollback(table_); last > NumberProperty(table_, kRollbackProperty)) {
-    update.edit.properties[kRollbackProperty] = std::to_string(last);
+    update.edit.properties.emplace(kRollbackProperty, std::to_string(last));
   }
   Turn::End(table_, update.edit);
   staging_.tombstones().Describe(state);
@@ -206,7 +245,7 @@ void TableWriter::ForgetRemovedFiles(bool and_snapshots) {
   });
 }
 
-void TableWriter::Edit(const std::function<iceberg::MetadataEdit(const iceberg::Table&)>& make) {
+void TableWriter::Edit(const MakeEdit& make) {
   Refresh();
   Insist([&] {
     iceberg::MetadataEdit edit = make(table_);

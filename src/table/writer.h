@@ -21,10 +21,21 @@ class TableWriter {
   void Stage(const ChangeBatch& changes) { staging_.Apply(changes); }
   Staging& staging() { return staging_; }
 
-  // Makes all that is staged the next snapshot. A writer that follows a source gives its state in
-  // `summary`, and gets a conflict if another has committed some other state. Any other leaves the
-  // state as it is. Both get a conflict if the table is paused.
-  void Commit(const std::optional<iceberg::Properties>& summary = std::nullopt);
+  // Where a writer that follows a source stands. Bulky values are kept in files, which later
+  // snapshots share while the values stay the same.
+  struct State {
+    iceberg::Properties summary;
+    iceberg::Properties bulky;
+  };
+  using MakeEdit = std::function<iceberg::MetadataEdit(const iceberg::Table&)>;
+
+  // Makes all that is staged the next snapshot, and leaves the state as it is. It gets a conflict
+  // if the table is paused.
+  void Commit();
+
+  // Likewise with a new state, and also gets a conflict if another has committed some other state.
+  // After an edit of the schema, open the table again.
+  void Commit(const State& state, const MakeEdit& make_edit = {});
 
   // Something has been staged since the last commit. The next four need that not to be so.
   bool in_progress() const { return staging_.in_progress(); }
@@ -37,7 +48,7 @@ class TableWriter {
   bool Commit(const Compaction& compaction);
 
   // Commits the edit that `make` gives for the newest version.
-  void Edit(const std::function<iceberg::MetadataEdit(const iceberg::Table&)>& make);
+  void Edit(const MakeEdit& make);
 
   // Commits the same rows, in manifests that tell of no removed file. It may also expire every
   // earlier snapshot that no tag names.
@@ -55,6 +66,9 @@ class TableWriter {
   // Calls `attempt`, on the newest version each time, until it says that nobody came first.
   void Insist(const std::function<bool()>& attempt);
   bool TryToPublish(iceberg::Properties state, iceberg::SnapshotUpdate update);
+  iceberg::Properties Store(const State& state);
+  void FinishRekeying();
+  void CheckNotPaused() const;
   void Adopt();
   bool MayBeSwept(int64_t made_at) const;
   iceberg::Properties LatestState() const;
@@ -63,7 +77,8 @@ class TableWriter {
   WriterOptions options_;
   Staging staging_;
   Turn turn_;
-  iceberg::Properties state_;  // That the next commit with a summary continues from.
+  iceberg::Properties state_;  // That the next commit with a state continues from.
+  iceberg::Properties bulky_;  // What its files hold, where this writer knows.
 };
 
 }  // namespace headwater

@@ -35,7 +35,7 @@ TEST_F(WriterTest, APatchWithNoBaseIsAwaitedAcrossARestart) {
   Commit({{Op::kUpsert, 7, 1}});
   Reopen();
   ASSERT_EQ(writer->awaited().size(), 1);
-  EXPECT_EQ(writer->awaited().begin()->second, "7");
+  EXPECT_EQ(writer->awaited().begin()->second.source_key, "7");
   EXPECT_TRUE(Scan().empty());
   Commit({{Op::kUpsert, 7, 1, "read again"}});
   EXPECT_TRUE(writer->awaited().empty());
@@ -75,7 +75,7 @@ TEST_F(WriterTest, TheSlowerOfTwoWritersIsFenced) {
   TableWriter other(Load(), options, pool);
   other.Stage(test::MakeChanges({{Op::kUpsert, 1, 1, "late"}}));
   Stage({{Op::kUpsert, 1, 2, "first"}});
-  writer->Commit(iceberg::Properties{{"headwater.position", "1"}});
+  writer->Commit(TableWriter::State{.summary = {{"headwater.position", "1"}}});
   try {
     other.Commit(kNoState);
     FAIL();

@@ -42,7 +42,7 @@ char* DecodeHex(std::string_view digits, char* out, std::string_view type) {
 
 void ThrowMalformed(std::string_view type) {
   throw Error(ErrorKind::kInput, std::format("the server sent a value that is no valid {}", type),
-              "If the column's type was changed, remove the table's folder and run again.");
+              "If the column's type was changed, resync the table.");
 }
 
 std::optional<bool> BooleanFormat::Text(std::string_view cell) {

@@ -47,8 +47,9 @@ int64_t ParseInt(std::string_view text) {
 }
 
 // Settings before "dbname" are defaults that the URL may override. Those after it hold regardless.
-PGconn* StartConnecting(const std::string& url, Protocol protocol) {
-  const std::array<std::pair<const char*, const char*>, 9> settings = {{
+PGconn* StartConnecting(const std::string& url, const std::optional<std::string>& password,
+                        Protocol protocol) {
+  const std::array<std::pair<const char*, const char*>, 10> settings = {{
       {"application_name", "headwater"},
       {"connect_timeout", "10"},
       {"keepalives_idle", "30"},
@@ -56,6 +57,7 @@ PGconn* StartConnecting(const std::string& url, Protocol protocol) {
       {"keepalives_count", "3"},
       {"tcp_user_timeout", "60000"},
       {"dbname", url.c_str()},
+      {"password", password ? password->c_str() : nullptr},
       {"client_encoding", "UTF8"},
       {"replication", protocol == Protocol::kReplication ? "database" : "false"},
   }};
@@ -146,12 +148,9 @@ class Connection::StopSignal {
 void Connection::Release::operator()(pg_conn* connection) const { PQfinish(connection); }
 void Connection::Release::operator()(char* memory) const { PQfreemem(memory); }
 
-Connection::Connection(const std::string& url, std::stop_token stop, Protocol protocol)
-    : protocol_(protocol), stop_(std::make_unique<StopSignal>(std::move(stop))) {
-  if (!Options(PQconninfoParse(url.c_str(), nullptr), PQconninfoFree) || MisplacesPassword(url)) {
-    throw MalformedUrl();
-  }
-  connection_.reset(StartConnecting(url, protocol));
+Connection::Connection(const Login& login, const std::stop_token& stop, Protocol protocol)
+    : protocol_(protocol), stop_(std::make_unique<StopSignal>(stop)) {
+  connection_.reset(StartConnecting(login.url, login.FetchPassword(stop), protocol));
   if (!connection_) throw std::bad_alloc();
   PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
   Establish();

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "client/postgres/login.h"
 
 struct pg_conn;
 struct pg_result;
@@ -60,7 +61,7 @@ enum class Protocol { kSql, kReplication };
 // kCancelled once `stop` is set.
 class Connection {
  public:
-  Connection(const std::string& url, std::stop_token stop, Protocol protocol = Protocol::kSql);
+  Connection(const Login& login, const std::stop_token& stop, Protocol protocol = Protocol::kSql);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 

@@ -14,7 +14,8 @@ namespace {
 constexpr size_t kStateSize = 5;
 constexpr const char* kCheckServer =
     "Check that the server is running, and the host and port in the source's url.";
-constexpr const char* kCheckPassword = "Correct the user and password in the source's url.";
+constexpr const char* kCheckPassword =
+    "Correct the user and password in the source's url, or its password_command.";
 
 struct Refusal {
   std::string_view state;
@@ -154,7 +155,7 @@ Error StatementFailure(std::string_view sqlstate, std::string_view message, Prot
   if (protocol == Protocol::kReplication && sqlstate == "42704" && text.contains("publication")) {
     return {ErrorKind::kConfig, text,
             "The slot holds changes from a time without the publication, and cannot get past them. "
-            "Drop the slot (headwater teardown SOURCE), remove the tables' folders and run again."};
+            "Drop the slot (headwater teardown SOURCE) and resync its tables."};
   }
   // Lost connections, shutdowns, deadlocks, lock timeouts, exhausted resources and races with
   // another session's DDL. Where the slot or a table changed under a stream, connecting again finds

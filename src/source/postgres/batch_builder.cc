@@ -87,9 +87,7 @@ void BatchBuilder::CheckKey(std::span<const Cell> cells) {
       throw Error(ErrorKind::kInput,
                   std::format("key {} has a value that a {} cannot hold",
                               ColumnTitle(*table_, column), field.type.ToString()),
-                  std::format("Keep it as text with `columns: {{{}: string}}`, then remove the "
-                              "table's folder and run again.",
-                              field.name));
+                  std::format("Keep it as text with `columns: {{{}: string}}`.", field.name));
     }
   }
 }

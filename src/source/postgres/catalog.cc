@@ -13,7 +13,7 @@ constexpr std::string_view kColumnsSql = R"(
   select json_agg(json_build_object(
     'number', a.attnum, 'name', a.attname, 'type', a.atttypid::int8, 'modifier', a.atttypmod,
     'dimensions', a.attndims, 'not_null', a.attnotnull, 'generated', a.attgenerated,
-    'version', a.xmin::text::int8,
+    'version', a.xmin::text::int8, 'defaults_old_rows', a.atthasmissing,
     'default_oid', case when a.atthasdef then (
       select d.oid::int8 from pg_attrdef d where d.adrelid = t.oid and d.adnum = a.attnum) end,
     'type_parts', case when a.atttypid >= 16384 then (
@@ -74,6 +74,9 @@ constexpr std::string_view kRelationsSql = R"(
       limit 1),
     'filenode', r.relfilenode::int8, 'toast_oid', r.reltoastrelid::int8,
     'version', r.xmin::text::int8, 'link_version', tree.link_version,
+    'defaulted_columns', case when r.oid <> t.oid then (
+      select json_agg(attname order by attnum) from pg_attribute
+      where attrelid = r.oid and attnum > 0 and atthasmissing) end,
     'born_linked', r.oid <> t.oid and (
       select true from pg_attribute a
       where a.attrelid = r.oid and a.attnum > 0 and not a.attisdropped
@@ -116,7 +119,7 @@ constexpr std::string_view kMembershipsBefore15Sql = R"(
 constexpr std::string_view kTableSql = R"((
   select json_strip_nulls(json_build_object(
     'schema', (select nspname from pg_namespace where oid = t.relnamespace),
-    'name', t.relname, 'is_partition', t.relispartition,
+    'name', t.relname, 'is_partition', t.relispartition, 'last_number', t.relnatts,
     'has_heirs', t.relkind = 'r' and exists (select from pg_inherits where inhparent = t.oid),
     'columns', ({}), 'indexes', ({}), 'relations', ({}), 'publication', ({})))
   from pg_class t where t.oid = wanted.oid))";
@@ -131,19 +134,21 @@ constexpr std::string_view kReadTableSql = R"(
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CatalogColumn, number, name, type, modifier,
                                                 dimensions, not_null, generated, version,
-                                                default_oid, type_parts)
+                                                default_oid, defaults_old_rows, type_parts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CatalogIndex, name, oid, constraint_oid, primary,
                                                 identity, immediate, columns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CatalogRelation, oid, name, kind, logged,
                                                 identity_full, identity_columns, filenode,
-                                                toast_oid, version, link_version, born_linked)
+                                                toast_oid, version, link_version, born_linked,
+                                                defaulted_columns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CatalogMembership, version, of_ancestor, of_schema,
                                                 filtered, columns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CatalogPublication, version, all_tables,
                                                 all_operations, via_root, stored_columns,
                                                 memberships)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CatalogTable, schema, name, is_partition, has_heirs,
-                                                columns, indexes, relations, publication)
+                                                last_number, columns, indexes, relations,
+                                                publication)
 
 const CatalogMembership* CatalogPublication::own_entry() const {
   const auto found = std::ranges::find_if(

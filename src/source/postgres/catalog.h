@@ -24,6 +24,7 @@ struct CatalogColumn {
   std::string generated;  // Empty, "s" for stored or "v" for virtual.
   uint32_t version = 0;
   uint32_t default_oid = 0;
+  bool defaults_old_rows = false;  // Rows from before it was added have a value for it.
 
   // The enum labels and composite types within its type, each with a text that changes when it is
   // redefined. Labels are values, so they appear by oid alone.
@@ -54,6 +55,7 @@ struct CatalogRelation {
   uint32_t version = 0;
   uint32_t link_version = 0;  // Of the row that ties it to its parent.
   bool born_linked = false;   // Created as a partition, so the log has every row it ever had.
+  std::vector<std::string> defaulted_columns;  // Of a partition: see `defaults_old_rows`.
 
   bool is_partitioned() const { return kind == "p"; }
 };
@@ -87,6 +89,7 @@ struct CatalogTable {
   std::string name;
   bool is_partition = false;
   bool has_heirs = false;  // Other tables inherit from it, and are not its partitions.
+  int last_number = 0;     // Of its columns, dropped ones too.
   std::vector<CatalogColumn> columns;
   std::vector<CatalogIndex> indexes;       // The primary key, then the identity, then the rest.
   std::vector<CatalogRelation> relations;  // The table itself comes first.

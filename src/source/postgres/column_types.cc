@@ -88,8 +88,8 @@ SourceColumn Resolve(const Types& types, const CatalogColumn& column) {
   }
   return {.name = column.name,
           .type = type,
+          .number = column.number,
           .declared_oid = column.type,
-          .declared_modifier = column.modifier,
           .base_oid = base_oid,
           .base_name = base.name,
           .equality_schema = base.equality_schema};

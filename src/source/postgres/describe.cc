@@ -100,13 +100,6 @@ SourceTable PlanReads(Connection& connection, const SourceOptions& options,
                                    .required = std::ranges::contains(key, column.name)});
   }
   for (const std::string& name : key) table.schema.key.push_back(*table.schema.Find(name));
-  // From 18 on the log may carry generated columns, and does not mark them. There only the catalog
-  // can tell whether a new column is one to read.
-  if (connection.major_version() < 18) {
-    table.would_read = [wants = request.wants](std::string_view name) {
-      return !wants || wants(name);
-    };
-  }
   return table;
 }
 
@@ -136,6 +129,8 @@ DescribedTable DescribeTable(Connection& connection, const SourceOptions& option
   TableDescription description{.schema = table.schema, .notices = Notices(catalog, request)};
   for (const CatalogColumn& column : catalog.columns)
     description.all_columns.push_back(column.name);
+  for (const SourceColumn& column : table.columns)
+    description.column_ids[column.name] = column.number;
   return {std::move(catalog), std::move(key), std::move(table), std::move(description)};
 }
 

@@ -9,6 +9,7 @@
 #include "source/postgres/publication.h"
 #include "source/postgres/server_checks.h"
 #include "source/postgres/slot.h"
+#include "source/postgres/standby_reader.h"
 
 namespace headwater::postgres {
 namespace {
@@ -78,18 +79,42 @@ Finding CheckSlot(const std::optional<Slot>& slot, const SourceOptions& options)
                                                   QuoteLiteral(options.slot), create);
     return {Level::kProblem,
             std::format("{} was invalidated by the server ({})", title, slot->invalidation),
-            replace + "Remove the folders of its tables and run again, which copies them afresh."};
+            replace + "For each of its tables, run: headwater resync TABLE"};
   }
   return Fine(std::format(
       "{} is {} and retains {} of log", title,
       slot->active_pid == 0 ? "idle" : std::format("in use by process {}", slot->active_pid),
-      slot->retained));
+      FormatBytes(slot->retained_bytes)));
+}
+
+// Nothing for a server that has no standby.
+std::optional<Finding> CheckFailover(Connection& connection, const std::optional<Slot>& slot) {
+  if (connection.Execute("select from pg_replication_slots where slot_type = 'physical'").rows() ==
+      0)
+    return std::nullopt;
+  Finding finding{Level::kWarning, "a promotion of a standby would lose the slot"};
+  if (connection.major_version() < 17) {
+    finding.remedy =
+        "Its tables then need `headwater resync`. From Postgres 17 on, slots fail over.";
+  } else if (slot && !slot->fails_over) {
+    finding.remedy =
+        "Stop writes, run `headwater run --once`, make the slot again with failover => true, and "
+        "run `headwater reattach`.";
+  } else if (connection.Execute("show synchronized_standby_slots").View(0, 0).empty()) {
+    finding.message = "Headwater may get ahead of a standby, whose promotion is then a gap";
+    finding.remedy =
+        "Name the standby's slot in synchronized_standby_slots, and set sync_replication_slots and "
+        "hot_standby_feedback on the standby.";
+  } else {
+    return Fine("the slot can fail over");
+  }
+  return finding;
 }
 
 class Diagnosis {
  public:
   explicit Diagnosis(const SourceOptions& options)
-      : options_(options), connection_(options.url, {}) {
+      : options_(options), connection_(options.login, {}) {
     PrepareForCatalog(connection_);
   }
 
@@ -109,6 +134,8 @@ class Diagnosis {
       Check([&] { return CheckReplication(); });
     }
     Check([&] { return CheckRetentionLimit(connection_); });
+    Check([&] { return CheckFailover(connection_, slot); });
+    if (options_.copy_from) Check([&] { return CheckCopyFrom(); });
     Check([&] { return CheckPublicationRight(); });
     for (const TableRequest& request : tables) Check([&] { return CheckTable(request); });
     return std::move(findings_);
@@ -119,7 +146,7 @@ class Diagnosis {
   template <typename Checker>
   void Check(const Checker& checker) {
     try {
-      findings_.push_back(checker());
+      if (const std::optional<Finding> finding = checker()) findings_.push_back(*finding);
     } catch (const Error& error) {
       if (!std::ranges::contains(findings_, std::string_view(error.what()), &Finding::message)) {
         findings_.push_back(Problem(error));
@@ -128,9 +155,15 @@ class Diagnosis {
   }
 
   Finding CheckReplication() {
-    if (auto problem = CheckReplicationRight(connection_, options_.url, {})) return *problem;
-    const Connection probe(options_.url, {}, Protocol::kReplication);
+    if (auto problem = CheckReplicationRight(connection_, options_.login, {})) return *problem;
+    const Connection probe(options_.login, {}, Protocol::kReplication);
     return Fine("the server accepts a replication connection");
+  }
+
+  Finding CheckCopyFrom() {
+    Connection standby(*options_.copy_from, {});
+    CheckStandby(connection_, standby);
+    return Fine("copy_from is a standby of this database");
   }
 
   Finding CheckPublicationRight() {

@@ -91,8 +91,14 @@ std::vector<Delivery> Feed(LogDecoder& decoder, const Messages& messages) {
   return deliveries;
 }
 
-TableChanges ChangesOf(const Messages& messages, uint64_t position = 0) {
-  LogDecoder decoder({{.table = TestTable(), .position = LogPosition{position}}}, {});
+StreamedTable Streamed(uint64_t position = 0) {
+  return {.table = TestTable(),
+          .position = LogPosition{position},
+          .layout = {{{1, "id", kInt4Oid}, {3, "v", kTextOid}}, {}, 3}};
+}
+
+TableChanges ChangesOf(const Messages& messages, const StreamedTable& table = Streamed()) {
+  LogDecoder decoder({table}, {});
   return Feed(decoder, messages).at(0).tables.at(0);
 }
 
@@ -137,13 +143,20 @@ TEST(LogDecoder, ADeleteKeepsOnlyTheKey) {
   EXPECT_THAT(RowsOf({Delete({"1", "whole row"})}), ElementsAre("delete 1 null"));
 }
 
-TEST(LogDecoder, MapsColumnsByNameAndSkipsUnwantedOnes) {
-  EXPECT_THAT(RowsOf({Relation({kValue, {"secret", false, kInt4Oid}, kId}),
-                      Insert({"a", "not a number", "1"})}),
-              ElementsAre("upsert 1 a"));
+TEST(LogDecoder, ReadsEarlierLayoutsOnlyUpToWhereTheCatalogWasRead) {
+  StreamedTable table = Streamed();
+  table.earlier = {{{1, "id", kInt4Oid}, {2, "secret", kInt4Oid}}, {}, 2};
+  table.known_until = LogPosition{150};
+  const Messages changes = {Relation({kId, {"secret", false, kInt4Oid}}),
+                            Insert({"1", "no number"})};
+  EXPECT_THAT(Print(ChangesOf(Transaction(100, changes), table).batch),
+              ElementsAre("upsert 1 null"));
+  EXPECT_EQ(ChangesOf(Transaction(200, changes), table).reshaping.value().why_afresh, "");
+  table.earlier.reset();
+  EXPECT_NE(ChangesOf(Transaction(100, changes), table).reshaping.value().why_afresh, "");
 }
 
-TEST(LogDecoder, AChangedRelationFailsTheTableOnlyFromItsPosition) {
+TEST(LogDecoder, AChangedRelationEndsTheTableOnlyFromItsPosition) {
   for (const Columns& columns : {Columns{kId, {"w", false, kTextOid}},
                                  {kId, {"v", false, kInt4Oid}},
                                  {kId, {"v", false, kTextOid, 9}},
@@ -151,9 +164,9 @@ TEST(LogDecoder, AChangedRelationFailsTheTableOnlyFromItsPosition) {
                                  {{"id", false, kInt4Oid}, kValue}}) {
     const Messages log = Transaction(100, {Relation(columns), Insert(Tuple(columns.size(), "1"))}) +
                          Transaction(200, {Relation(), Insert({"2", "b"})});
-    EXPECT_TRUE(ChangesOf(log, 100).failure);
-    const TableChanges later = ChangesOf(log, 101);
-    EXPECT_FALSE(later.failure);
+    EXPECT_TRUE(ChangesOf(log, Streamed(100)).reshaping);
+    const TableChanges later = ChangesOf(log, Streamed(101));
+    EXPECT_FALSE(later.reshaping);
     EXPECT_THAT(Print(later.batch), ElementsAre("upsert 2 b"));
     ASSERT_EQ(later.transactions.size(), 2);
     EXPECT_EQ(later.transactions[0].end_row, 0);
@@ -161,8 +174,7 @@ TEST(LogDecoder, AChangedRelationFailsTheTableOnlyFromItsPosition) {
 }
 
 TEST(LogDecoder, ABadCellEndsItsTableBeforeItsTransactionAndSparesOthers) {
-  LogDecoder decoder(
-      {{TableHandle{0}, TestTable()}, {TableHandle{1}, TestTable(), LogPosition{300}}}, {});
+  LogDecoder decoder({Streamed(), Streamed(300)}, {});
   const Delivery first =
       Feed(decoder, Transaction(100, {Relation(), Insert({"1", "a"})}) +
                         Transaction(200, {Insert({"2", kUnchanged}), Insert({"private", "c"})}))
@@ -210,7 +222,7 @@ TEST(LogDecoder, CutsOnlyLargeTransactionsAndKeepsTheirPiecesApart) {
     log =
         std::move(log) + Transaction(at, Messages(sizes.back(), Update({"1", kNull}, {"2", "b"})));
   }
-  LogDecoder decoder({{.table = TestTable()}}, {}, kBatchBytes);
+  LogDecoder decoder({Streamed()}, {}, kBatchBytes);
   std::vector<int64_t> seen;
   int64_t in_pieces = 0;
   for (const Delivery& delivery : Feed(decoder, log)) {
@@ -235,7 +247,9 @@ TEST(LogDecoder, CutsOnlyLargeTransactionsAndKeepsTheirPiecesApart) {
 
 TEST(LogDecoder, TellsTheWitnessOfPartitionsAndTruncations) {
   const auto witness = std::make_shared<PartitionWitness>();
-  LogDecoder decoder({{.table = TestTable(), .witness = witness}}, {});
+  StreamedTable table = Streamed();
+  table.witness = witness;
+  LogDecoder decoder({table}, {});
   Feed(decoder, Transaction(100, {Relation(), Relation({kId, kValue}, 7), Insert({"1", "a"})}) +
                     Transaction(200, {Relation({kId}, 8), Truncate(), Insert({"1", "a"})}));
   EXPECT_THAT(witness->Read().written_by, ElementsAre(testing::Pair(7, 100)));
@@ -245,12 +259,12 @@ TEST(LogDecoder, TellsTheWitnessOfPartitionsAndTruncations) {
 
 // Whether the messages failed the table or the stream.
 bool Fails(const Messages& messages) {
-  LogDecoder decoder({{.table = TestTable()}}, {});
+  LogDecoder decoder({Streamed()}, {});
   try {
     for (const Delivery& delivery : Feed(decoder, messages)) {
       for (const TableChanges& changes : delivery.tables) {
         Print(changes.batch);
-        if (changes.failure) return true;
+        if (changes.failure || changes.reshaping) return true;
       }
     }
     return false;

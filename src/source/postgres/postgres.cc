@@ -10,7 +10,9 @@
 #include "source/postgres/publication.h"
 #include "source/postgres/reader.h"
 #include "source/postgres/server_checks.h"
+#include "source/postgres/shape_change.h"
 #include "source/postgres/slot.h"
+#include "source/postgres/standby_reader.h"
 #include "source/postgres/stream.h"
 #include "source/postgres/table_watch.h"
 #include "source/postgres/visibility.h"
@@ -23,68 +25,92 @@ constexpr const char* kObserve = "observe";
 // The first row is about the server. One for each table of $2 follows, in that order.
 constexpr std::string_view kObserveSql = R"(
   select 0 as place, pg_current_snapshot()::text, pg_current_wal_flush_lsn(),
-         (extract(epoch from statement_timestamp()) * 1000000)::int8
+         (extract(epoch from statement_timestamp()) * 1000000)::int8,
+         (select pg_current_wal_lsn() - restart_lsn from pg_replication_slots
+          where slot_name = $3::name)
   union all
-  select place, {}::text, null, null from unnest($2::oid[]) with ordinality wanted(oid, place)
+  select place, {}::text, null, null, null
+  from unnest($2::oid[]) with ordinality wanted(oid, place)
   order by place)";
 
-void Require(const std::optional<Finding>& problem) {
+void Require(const std::optional<Finding>& problem, ErrorKind kind = ErrorKind::kConfig) {
   if (!problem) return;
-  throw Error(ErrorKind::kConfig, problem->message,
+  throw Error(kind, problem->message,
               std::format("{}\nOn RDS: {}", problem->remedy, problem->rds_remedy));
 }
 
 class PostgresSource : public Source {
  public:
   PostgresSource(SourceOptions options, const std::stop_token& stop)
-      : options_(std::move(options)), stop_(stop), connection_(options_.url, stop) {
-    Require(CheckPrimary(connection_));
+      : options_(std::move(options)), stop_(stop), connection_(options_.login, stop) {
+    Require(CheckPrimary(connection_), ErrorKind::kTransient);  // It may be being promoted.
     Require(CheckWalLevel(connection_));
-    Require(CheckReplicationRight(connection_, options_.url, stop_));
+    Require(CheckReplicationRight(connection_, options_.login, stop_));
     PrepareForCatalog(connection_);
     connection_.Prepare(kObserve,
                         std::format(kObserveSql, CatalogTableSql(connection_.major_version())));
   }
 
+  std::vector<TableName> ListTables() override { return ListCatalogTables(connection_); }
+
   TableDescription Describe(const TableRequest& request) override {
-    return DescribeToCopy(request).description;
+    return DescribeNow(request, /*to_copy=*/true).description;
   }
 
-  FollowedTable Follow(const TableRequest& request, const std::string& shape) override {
-    if (!shape.empty()) return Resume(request, Shape::Parse(shape));
-    DescribedTable described = DescribeToCopy(request);
-    if (!described.catalog.publication.holds_table()) {
-      Publish(connection_, options_, described.catalog);
-      described = DescribeToCopy(request);
+  FollowedTable Preview(const TableRequest& request, const TableHistory& history) override {
+    return Plan(request, history).followed;
+  }
+
+  FollowedTable Follow(const TableRequest& request, const TableHistory& history) override {
+    Planned planned = Plan(request, history);
+    if (!planned.described.catalog.publication.holds_table()) {
+      Publish(connection_, options_, planned.described.catalog);
+      planned = Plan(request, history);
     }
-    Shape first = Shape::Of(described.catalog, request, described.key);
-    return Add(request, std::move(first), std::move(described));
+    planned.followed.handle = static_cast<TableHandle>(tables_.size());
+    SourceTable& table = planned.described.table;
+    watches_.emplace_back(request, options_.publication, std::move(planned.shape),
+                          table.partitioned);
+    tables_.push_back(std::make_shared<const SourceTable>(std::move(table)));
+    return std::move(planned.followed);
+  }
+
+  void Forget(const TableName& table) override {
+    if (const auto catalog = ReadCatalogTable(connection_, table, options_.publication))
+      Unpublish(connection_, options_, *catalog);
   }
 
   LogExtent OpenLog(bool create) override {
     LogExtent log = OpenSlot(connection_, options_, create, stop_);
     opened_at_ = log.start;
+    if (tables_.empty()) known_until_ = log.end;
     return log;
   }
 
-  Observation Observe() override {
+  LogExtent PreviewLog() override {
+    return ExtentOf(connection_, options_.slot, ReadSlot(connection_, options_.slot));
+  }
+
+  Observation Observe(std::span<const TableHandle> tables) override {
     std::string oids;
-    for (const auto& table : tables_)
-      oids += std::format("{}{}", oids.empty() ? "" : ",", table->oid);
-    const Result seen =
-        connection_.QueryPrepared(kObserve, {{options_.publication}, {"{" + oids + "}"}});
+    for (const TableHandle table : tables)
+      oids += std::format("{}{}", oids.empty() ? "" : ",", tables_[std::to_underlying(table)]->oid);
+    const Result seen = connection_.QueryPrepared(
+        kObserve, {{options_.publication}, {"{" + oids + "}"}, {options_.slot}});
     Observation observation{.view = ParseSnapshot(seen.View(0, 1)),
                             .flushed = ParseLogPosition(seen.View(0, 2)),
-                            .time = Timestamp(Duration(seen.Int(0, 3)))};
-    for (int at = 0; at < std::ssize(watches_); ++at) {
-      observation.tables[static_cast<TableHandle>(at)] =
-          watches_[at].Check(seen.View(at + 1, 1), *observation.view, log_end_);
+                            .time = Timestamp(Duration(seen.Int(0, 3))),
+                            .retained_bytes = seen.Int(0, 4)};
+    for (int row = 1; const TableHandle table : tables) {
+      observation.tables[table] = watches_[std::to_underlying(table)].Check(
+          seen.View(row++, 1), *observation.view, log_end_);
     }
     return observation;
   }
 
-  std::unique_ptr<ChangeStream> Stream(
-      LogPosition start, const std::map<TableHandle, LogPosition>& positions) override {
+  std::unique_ptr<ChangeStream> Stream(LogPosition start,
+                                       const std::map<TableHandle, LogPosition>& positions,
+                                       int64_t batch_bytes) override {
     const std::optional<Slot> slot = ReadSlot(connection_, options_.slot);
     // The server would silently start later than asked, past changes that nobody knows are missing.
     if (!slot || !slot->confirmed || (opened_at_ && slot->confirmed != opened_at_)) {
@@ -92,10 +118,15 @@ class PostgresSource : public Source {
     }
     StreamPlan plan{.confirmed = *slot->confirmed,
                     .start = std::max(start, *slot->confirmed),
-                    .binary = CanSendBinary(connection_)};
+                    .binary = CanSendBinary(connection_),
+                    .batch_bytes = batch_bytes};
     for (const auto& [handle, position] : positions) {
       const size_t at = std::to_underlying(handle);
-      plan.tables.push_back({handle, tables_.at(at), position, watches_[at].witness()});
+      const Shape& shape = watches_.at(at).shape();
+      plan.tables.push_back(
+          {handle, tables_[at], position, watches_[at].witness(), shape.layout,
+           position < shape.earlier_until ? std::optional(shape.earlier) : std::nullopt,
+           std::max(shape.earlier_until, known_until_)});
       plan.binary &= std::ranges::all_of(tables_[at]->columns, ReadsBinary, &SourceColumn::type);
     }
     opened_at_.reset();
@@ -103,36 +134,54 @@ class PostgresSource : public Source {
   }
 
   std::unique_ptr<SourceReader> OpenReader() const override {
-    return MakeReader(options_.url, tables_, stop_);
+    return options_.copy_from
+               ? MakeStandbyReader(options_.login, *options_.copy_from, tables_, stop_)
+               : MakeReader(options_.login, tables_, stop_);
   }
 
  private:
-  DescribedTable DescribeToCopy(const TableRequest& request) {
+  struct Planned {
+    DescribedTable described;
+    Shape shape;
+    FollowedTable followed;
+  };
+
+  DescribedTable DescribeNow(const TableRequest& request, bool to_copy) {
     return DescribeTable(connection_, options_, request,
-                         FindTable(connection_, options_, request.table), /*to_copy=*/true);
+                         FindTable(connection_, options_, request.table), to_copy);
   }
 
-  // Publishes nothing: a table that has left the publication has missed changes.
-  FollowedTable Resume(const TableRequest& request, Shape shape) {
-    std::optional<CatalogTable> catalog =
-        ReadCatalogTable(connection_, request.table, options_.publication);
-    if (!catalog) {
-      throw Error(ErrorKind::kInput, request.table.ToString() + " was dropped or renamed");
-    }
-    CheckShape(shape, *catalog, request);
-    DescribedTable described =
-        DescribeTable(connection_, options_, request, *std::move(catalog), /*to_copy=*/false);
-    if (described.key != shape.key) {
-      throw Error(ErrorKind::kInput, std::format("the key of {} changed", described.table.name));
-    }
-    return Add(request, std::move(shape), std::move(described));
+  Planned Plan(const TableRequest& request, const TableHistory& history) {
+    const bool continues = !history.shape.empty() && !history.afresh;
+    Planned planned{DescribeNow(request, /*to_copy=*/!continues)};
+    planned.shape = Shape::Of(planned.described.catalog, request, planned.described.key);
+    planned.followed.description = planned.described.description;
+    if (!history.shape.empty()) Continue(Shape::Parse(history.shape), history, planned);
+    if (!continues) planned.followed.change.continuity = Continuity::kBroken;
+    planned.followed.shape = planned.shape.ToString();
+    return planned;
   }
 
-  FollowedTable Add(const TableRequest& request, Shape shape, DescribedTable described) {
-    watches_.emplace_back(request, options_.publication, std::move(shape), described.catalog,
-                          log_end_);
-    tables_.push_back(std::make_shared<const SourceTable>(std::move(described.table)));
-    return {static_cast<TableHandle>(tables_.size() - 1), std::move(described.description)};
+  void Continue(const Shape& before, const TableHistory& history, Planned& planned) {
+    const CatalogTable& catalog = planned.described.catalog;
+    Shape& now = planned.shape;
+    const ShapeChange change = Compare(before, now, catalog);
+    planned.followed.change = change;
+    planned.followed.same_table = now.oid() == before.oid();
+    if (history.afresh) return;
+    if (!planned.followed.same_table) {
+      if (now.name == before.name) return;
+      throw Error(ErrorKind::kInput,
+                  std::format("it is a copy of {}, and not of {}", before.name, now.name));
+    }
+    CheckStillPublished(before, now, catalog);
+    if (change.continuity == Continuity::kBroken) return;
+    // The watch needs the old files to tell what the truncation was.
+    if (change.truncation) now.relations = before.relations;
+    const bool still_earlier = history.position < before.earlier_until;
+    if (!still_earlier && now.layout == before.layout) return;
+    now.earlier = still_earlier ? before.earlier : before.layout;
+    now.earlier_until = now.layout == before.layout ? before.earlier_until : log_end_();
   }
 
   SourceOptions options_;
@@ -140,9 +189,10 @@ class PostgresSource : public Source {
   Connection connection_;
   TableWatch::LogEnd log_end_ = [this] { return ReachableLogEnd(connection_); };
   std::optional<LogPosition> opened_at_;  // The start that OpenLog gave, until it is streamed.
+  LogPosition known_until_{};             // The end that it gave before any table was followed.
 
   // By handle.
-  std::vector<std::shared_ptr<const SourceTable>> tables_;
+  SourceTables tables_;
   std::vector<TableWatch> watches_;
 };
 

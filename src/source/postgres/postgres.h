@@ -7,12 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "client/postgres/login.h"
 #include "model/source.h"
 
 namespace headwater::postgres {
 
 struct SourceOptions {
-  std::string url;  // Anything that libpq takes. It may hold a password: never show it.
+  Login login;
+  std::optional<Login> copy_from;  // A physical standby.
   std::string slot;
   std::string publication;
 
@@ -29,6 +31,9 @@ std::unique_ptr<Source> Connect(const SourceOptions& options, const std::stop_to
 // Checks the connection, settings, rights, slot, publication and each table. It changes nothing,
 // and reports every problem instead of throwing.
 std::vector<Finding> Diagnose(const SourceOptions& options, std::span<const TableRequest> tables);
+
+// The bytes of log that the slot retains, or nothing if there is no slot. Throws like Connect.
+std::optional<int64_t> RetainedLog(const SourceOptions& options, const std::stop_token& stop);
 
 struct SurveyedTable {
   TableName name;

@@ -141,6 +141,14 @@ void Publish(Connection& connection, const SourceOptions& options, const Catalog
   }
 }
 
+void Unpublish(Connection& connection, const SourceOptions& options, const CatalogTable& table) {
+  if (!options.owns_publication || table.publication.own_entry() == nullptr) return;
+  // It would wait behind a vacuum, and the other tables behind it.
+  connection.Execute(
+      std::format("set local lock_timeout = '2s'; alter publication {} drop table only {}",
+                  QuoteIdentifier(options.publication), table.self().name));
+}
+
 std::string ReadRowFilter(Connection& connection, const std::string& publication,
                           const CatalogTable& table) {
   const CatalogMembership* const entry = table.publication.own_entry();

@@ -28,6 +28,9 @@ void EnsurePublication(Connection& connection, const SourceOptions& options);
 // Adds the table to the publication, without the tables that inherit from it.
 void Publish(Connection& connection, const SourceOptions& options, const CatalogTable& table);
 
+// Takes the table out of the publication, if that is ours and names it.
+void Unpublish(Connection& connection, const SourceOptions& options, const CatalogTable& table);
+
 // The SQL condition on the rows that the publication gives of the table, or empty for all.
 std::string ReadRowFilter(Connection& connection, const std::string& publication,
                           const CatalogTable& table);

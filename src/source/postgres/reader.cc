@@ -47,17 +47,6 @@ std::string WholeTable(const SourceTable& table) {
   return (table.partitioned ? "" : "only ") + table.name;
 }
 
-// The lock comes before the snapshot, to which a table that was rewritten since would look empty.
-// The last statement selects the snapshot, the end of the log and `check`.
-std::string BeginReadSql(std::string_view target, std::string_view check) {
-  return std::format(
-      "begin isolation level repeatable read read only; lock table {} in access share mode;"
-      "select pg_current_snapshot(), {}, {};",
-      target, kLogEndSql, check);
-}
-
-constexpr const char* kEndReadSql = "commit; select pg_current_wal_flush_lsn()";
-
 std::string Regclass(const std::string& name) { return QuoteLiteral(name) + "::regclass"; }
 
 std::string AndRowFilter(const SourceTable& table) {
@@ -94,9 +83,11 @@ int64_t AfterOverrun(int64_t length) { return std::max<int64_t>(1, length / (2 *
 // A range counts row slots through the pages, since one page can point to gigabytes of values.
 class Reader : public SourceReader {
  public:
-  Reader(std::string url, std::vector<std::shared_ptr<const SourceTable>> tables,
-         std::stop_token stop)
-      : url_(std::move(url)), tables_(std::move(tables)), stop_(std::move(stop)) {}
+  Reader(Login login, SourceTables tables, std::stop_token stop, bool of_standby)
+      : login_(std::move(login)),
+        tables_(std::move(tables)),
+        stop_(std::move(stop)),
+        of_standby_(of_standby) {}
 
   void AwaitRunningTransactions() override {
     Connected([&] { postgres::AwaitRunningTransactions(*connection_); });
@@ -139,12 +130,25 @@ class Reader : public SourceReader {
     return tables_.at(std::to_underlying(table));
   }
 
+  // The lock comes before the snapshot, to which a table that was rewritten since would look empty.
+  // The last statement selects the snapshot, the end of the log and `check`.
+  std::string BeginReadSql(std::string_view target, std::string_view check) const {
+    return std::format(
+        "begin isolation level repeatable read read only; lock table {} in access share mode;"
+        "select pg_current_snapshot(), {}, {};",
+        target, of_standby_ ? "null" : kLogEndSql, check);
+  }
+
+  const char* EndReadSql() const {
+    return of_standby_ ? "commit" : "commit; select pg_current_wal_flush_lsn()";
+  }
+
   // A failure may leave a transaction or a COPY half done. Dropping the connection ends both.
   template <typename Work>
   std::invoke_result_t<Work> Connected(const Work& work) {
     try {
       if (!connection_) {
-        slots_per_page_ = connection_.emplace(url_, stop_).Execute(kSessionSql).Int(0, 0);
+        slots_per_page_ = connection_.emplace(login_, stop_).Execute(kSessionSql).Int(0, 0);
       }
       return work();
     } catch (...) {
@@ -196,12 +200,12 @@ class Reader : public SourceReader {
     return start;
   }
 
-  // `start` is the result of BeginReadSql, and `end` that of kEndReadSql.
+  // `start` is the result of BeginReadSql, and `end` that of EndReadSql.
   Chunk FinishChunk(BatchBuilder& rows, const Result& start, const Result& end) {
-    Chunk chunk{.rows = rows.Finish(),
-                .view = ParseSnapshot(start.View(0, 0)),
-                .end = ParseLogPosition(start.View(0, 1)),
-                .nulled = rows.TakeNulledCounts()};
+    Chunk chunk{.rows = rows.Finish(), .nulled = rows.TakeNulledCounts()};
+    if (of_standby_) return chunk;
+    chunk.view = ParseSnapshot(start.View(0, 0));
+    chunk.end = ParseLogPosition(start.View(0, 1));
     FlushSoon(*connection_, chunk.end, ParseLogPosition(end.View(0, 0)));
     return chunk;
   }
@@ -225,7 +229,7 @@ class Reader : public SourceReader {
                     "to stdout (format binary); {}",
                     BeginReadSql("only " + name, is_same_part), kScanPagesSql, SelectList(*table),
                     name, is_same_part, Ctid(range.begin), Ctid(range.begin + slots),
-                    AndRowFilter(*table), kEndReadSql));
+                    AndRowFilter(*table), EndReadSql()));
     Result start;
     while (!connection_->copying()) {
       Result result = connection_->NextResult().value();
@@ -291,7 +295,7 @@ class Reader : public SourceReader {
       connection_.reset();
       return std::nullopt;
     }
-    return FinishChunk(rows, start, connection_->Execute(kEndReadSql));
+    return FinishChunk(rows, start, connection_->Execute(EndReadSql()));
   }
 
   // Returns the bytes received, early if they pass `limit`.
@@ -311,9 +315,10 @@ class Reader : public SourceReader {
     return bytes;
   }
 
-  std::string url_;
-  std::vector<std::shared_ptr<const SourceTable>> tables_;
+  Login login_;
+  SourceTables tables_;
   std::stop_token stop_;
+  bool of_standby_;
   std::optional<Connection> connection_;
   int64_t slots_per_page_ = 0;
   CopyRange measured_;
@@ -322,10 +327,9 @@ class Reader : public SourceReader {
 
 }  // namespace
 
-std::unique_ptr<SourceReader> MakeReader(std::string url,
-                                         std::vector<std::shared_ptr<const SourceTable>> tables,
-                                         std::stop_token stop) {
-  return std::make_unique<Reader>(std::move(url), std::move(tables), std::move(stop));
+std::unique_ptr<SourceReader> MakeReader(Login login, SourceTables tables, std::stop_token stop,
+                                         bool of_standby) {
+  return std::make_unique<Reader>(std::move(login), std::move(tables), std::move(stop), of_standby);
 }
 
 }  // namespace headwater::postgres

@@ -22,7 +22,7 @@ std::optional<Finding> CheckWalLevel(Connection& connection) {
       .rds_remedy = "Set rds.logical_replication = 1 in the parameter group, then reboot."};
 }
 
-std::optional<Finding> CheckReplicationRight(Connection& connection, const std::string& url,
+std::optional<Finding> CheckReplicationRight(Connection& connection, const Login& login,
                                              const std::stop_token& stop) {
   const Result role = connection.Execute(
       "select rolsuper or rolreplication, quote_ident(rolname) from pg_roles "
@@ -30,7 +30,7 @@ std::optional<Finding> CheckReplicationRight(Connection& connection, const std::
   if (role.Bool(0, 0)) return std::nullopt;
   // Hosted servers grant the right in ways of their own.
   try {
-    const Connection probe(url, stop, Protocol::kReplication);
+    const Connection probe(login, stop, Protocol::kReplication);
     return std::nullopt;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kConfig) throw;

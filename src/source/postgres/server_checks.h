@@ -15,7 +15,7 @@ std::optional<Finding> CheckWalLevel(Connection& connection);
 
 // Opens a replication connection if the catalog leaves a doubt. Throws if that fails for a reason
 // other than a missing right.
-std::optional<Finding> CheckReplicationRight(Connection& connection, const std::string& url,
+std::optional<Finding> CheckReplicationRight(Connection& connection, const Login& login,
                                              const std::stop_token& stop);
 
 }  // namespace headwater::postgres

@@ -9,11 +9,12 @@
 
 #include "model/source.h"
 #include "source/postgres/catalog.h"
+#include "source/postgres/log_layout.h"
 
 namespace headwater::postgres {
 
-// The part of a table's catalog entry that must stay as it is, or change only in harmless ways, for
-// the log to tell all that happens to the rows we read. CatalogTable explains the fields.
+// The part of a table's catalog entry that shows what happened to its rows beyond what the log
+// tells. CatalogTable explains the fields.
 struct Shape {
   struct Column {
     int number = 0;
@@ -31,30 +32,26 @@ struct Shape {
     uint32_t link_version = 0;
   };
 
-  std::vector<Column> columns;      // Those that are read.
-  std::vector<Relation> relations;  // The table itself comes first.
-  std::vector<std::string> key;
+  std::string name;
+  std::vector<Column> columns;       // Those that are read.
+  std::vector<Relation> relations;   // The table itself comes first.
+  std::vector<int> key;              // By number.
   std::vector<uint32_t> key_guards;  // The indexes and constraints that keep the key unique.
   std::string publication;           // The versions of its row and of its entries for the table.
+  LogLayout layout;
+
+  // The log before `earlier_until` may have any layout from this one on.
+  LogLayout earlier;
+  LogPosition earlier_until{};
 
   static Shape Of(const CatalogTable& table, const TableRequest& request,
-                  std::vector<std::string> key);
+                  std::span<const std::string> key);
 
   // Throws an input error.
   static Shape Parse(std::string_view text);
   std::string ToString() const;
+
+  uint32_t oid() const { return relations.front().oid; }
 };
-
-// Throws an input error without a remedy if the table changed since `before` in a way that the log
-// does not carry.
-//
-// The catalog cannot tell the truncation of a partitioned table, which the log carries, from that
-// of each of its partitions, which it does not. If one transaction did either, this returns its id,
-// and the table is sound only if the log shows a truncation by that transaction.
-std::optional<uint32_t> CheckShape(const Shape& before, const CatalogTable& table,
-                                   const TableRequest& request);
-
-// The error for partitions whose files were replaced without a word in the log.
-Error PartitionRewritten(std::string_view table);
 
 }  // namespace headwater::postgres

@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 void LogBlockers(const SourceOptions& options, int waiting_pid, const std::stop_token& stop) {
   std::string blockers;
   try {
-    blockers = Connection(options.url, stop)
+    blockers = Connection(options.login, stop)
                    .Query("select array_to_string(pg_blocking_pids($1), ', ')",
                           {{std::to_string(waiting_pid)}})
                    .Text(0, 0);
@@ -32,8 +32,9 @@ void LogBlockers(const SourceOptions& options, int waiting_pid, const std::stop_
 // The server decodes with the catalog as it was at each change, so the publication comes first.
 void CreateSlot(Connection& connection, const SourceOptions& options, const std::stop_token& stop) {
   EnsurePublication(connection, options);
-  connection.Send(std::format("select pg_create_logical_replication_slot({}, 'pgoutput')",
-                              QuoteLiteral(options.slot)));
+  connection.Send(std::format("select pg_create_logical_replication_slot({}, 'pgoutput'{})",
+                              QuoteLiteral(options.slot),
+                              connection.major_version() >= 17 ? ", failover => true" : ""));
   if (!connection.AwaitResult(2s)) LogBlockers(options, connection.backend_pid(), stop);
   connection.LastResult();
 }
@@ -50,7 +51,8 @@ std::optional<Slot> ReadSlot(Connection& connection, const std::string& name) {
     select plugin, database, database = current_database(), two_phase, active_pid,
            coalesce(to_jsonb(s) ->> 'invalidation_reason',
                     case when wal_status = 'lost' then 'wal_removed' end),
-           confirmed_flush_lsn, pg_size_pretty(pg_current_wal_lsn() - restart_lsn)
+           confirmed_flush_lsn, pg_current_wal_lsn() - restart_lsn,
+           (to_jsonb(s) -> 'failover')::bool
     from pg_replication_slots s where slot_name = $1::name)",
                                         {{name}});
   if (found.rows() == 0) return std::nullopt;
@@ -60,7 +62,8 @@ std::optional<Slot> ReadSlot(Connection& connection, const std::string& name) {
             .two_phase = found.Bool(0, 3),
             .active_pid = found.Int(0, 4),
             .invalidation = found.Text(0, 5),
-            .retained = found.Text(0, 7)};
+            .retained_bytes = found.Int(0, 7),
+            .fails_over = found.Bool(0, 8)};
   if (!found.IsNull(0, 6)) slot.confirmed = ParseLogPosition(found.View(0, 6));
   return slot;
 }
@@ -80,7 +83,7 @@ void CheckSlotKind(const Slot& slot, const std::string& name) {
 void CheckSlotFree(const Slot& slot, const std::string& name) {
   if (slot.active_pid == 0) return;
   throw Error(
-      ErrorKind::kTransient,
+      ErrorKind::kConflict,
       std::format("{} is active: in use by server process {}", SlotTitle(name), slot.active_pid),
       "Stop the other `headwater run`, or whatever else reads the slot.");
 }
@@ -116,13 +119,30 @@ LogExtent OpenSlot(Connection& connection, const SourceOptions& options, bool cr
     CreateSlot(connection, options, stop);
     slot = ReadSlot(connection, options.slot);
   }
+  return ExtentOf(connection, options.slot, slot);
+}
 
-  const Result identity = connection.Execute(
-      "select system_identifier || '/' || d.oid from pg_control_system(), pg_database d "
-      "where d.datname = current_database()");
-  LogExtent log{.name = SlotTitle(options.slot),
-                .identity = identity.Text(0, 0),
+std::optional<int64_t> RetainedLog(const SourceOptions& options, const std::stop_token& stop) {
+  Connection connection(options.login, stop);
+  return ReadSlot(connection, options.slot).transform([](const Slot& slot) {
+    return slot.retained_bytes;
+  });
+}
+
+std::string ReadLogIdentity(Connection& connection) {
+  return connection
+      .Execute(
+          "select system_identifier || '/' || d.oid from pg_control_system(), pg_database d "
+          "where d.datname = current_database()")
+      .Text(0, 0);
+}
+
+LogExtent ExtentOf(Connection& connection, const std::string& name,
+                   const std::optional<Slot>& slot) {
+  LogExtent log{.name = SlotTitle(name),
+                .identity = ReadLogIdentity(connection),
                 .end = ReachableLogEnd(connection)};
+  log.instance = log.identity + connection.Execute("select pg_postmaster_start_time()").Text(0, 0);
   if (!slot) {
     log.why_lost = "does not exist";
   } else if (!slot->invalidation.empty()) {

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "client/postgres/column_decoder.h"
@@ -15,9 +13,9 @@ struct SourceColumn {
   std::string name;
   ColumnType type;
 
-  // As the catalog and the log state them.
+  // As the catalog states them.
+  int number = 0;
   uint32_t declared_oid = 0;
-  int32_t declared_modifier = -1;
 
   // For comparing it with a parameter: its type without the domains around it, and the schema of
   // that type's "=". The names are as SQL takes them.
@@ -34,10 +32,6 @@ struct SourceTable {
   std::vector<SourceColumn> columns;  // Those read, in the order of `schema`.
   Schema schema;
   std::string row_filter;  // The publication's, in SQL, or empty.
-
-  // Whether a column that is not in `columns` would have to be read if the log showed it. May be
-  // unset, for none.
-  std::function<bool(std::string_view column)> would_read;
 };
 
 }  // namespace headwater::postgres

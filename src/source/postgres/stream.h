@@ -14,6 +14,7 @@ struct StreamPlan {
   LogPosition confirmed{};  // The slot's own position.
   LogPosition start{};      // Not before `confirmed`.
   bool binary = false;
+  int64_t batch_bytes = 0;  // At which a delivery is full.
   std::vector<StreamedTable> tables;
 };
 

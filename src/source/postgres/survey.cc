@@ -6,7 +6,7 @@
 namespace headwater::postgres {
 
 std::vector<SurveyedTable> Survey(const std::string& url) {
-  Connection connection(url, {});
+  Connection connection({url}, {});
   PrepareForCatalog(connection);
   std::vector<SurveyedTable> tables;
   for (const TableName& name : ListCatalogTables(connection)) {

@@ -4,8 +4,6 @@
 #include <format>
 #include <utility>
 
-#include "model/table_name.h"
-
 namespace headwater::postgres {
 
 TableDecoder::TableDecoder(StreamedTable streamed)
@@ -16,44 +14,32 @@ TableDecoder::TableDecoder(StreamedTable streamed)
 
 // A mismatch does no harm until a row comes that the table does not have yet.
 void TableDecoder::SetRelation(const RelationMessage& relation) {
-  try {
-    MapColumns(relation);
-    mismatch_.reset();
-  } catch (const Error& error) {
-    mismatch_ = error;
+  tuple_size_ = relation.columns.size();
+  early_places_ = late_places_ = Place(relation, NumberColumns(relation.columns, streamed_.layout));
+  if (streamed_.earlier) {
+    early_places_ =
+        Place(relation, NumberColumns(relation.columns, *streamed_.earlier, streamed_.layout));
   }
 }
 
-void TableDecoder::MapColumns(const RelationMessage& relation) {
+std::optional<TableDecoder::Places> TableDecoder::Place(
+    const RelationMessage& relation, const std::optional<ColumnNumbers>& numbers) const {
+  if (!numbers) return std::nullopt;
   const SourceTable& table = *streamed_.table;
-  const auto fail = [&](std::string_view column, std::string_view what) {
-    throw Error(ErrorKind::kInput,
-                std::format("column {} of {} {}", QuoteIdentifier(column), table.name, what));
-  };
-  places_.clear();
-  tuple_size_ = relation.columns.size();
+  Places places;
   for (const SourceColumn& column : table.columns) {
-    const auto found =
-        std::ranges::find(relation.columns, column.name, &RelationMessage::Column::name);
-    if (found == relation.columns.end()) {
-      fail(column.name, "is missing from the log: it was dropped, renamed or added");
-    }
-    if (found->type != column.declared_oid || found->modifier != column.declared_modifier) {
-      fail(column.name, "changed its type");
-    }
-    places_.push_back(found - relation.columns.begin());
+    const size_t place = std::ranges::find(*numbers, column.number) - numbers->begin();
+    places.emplace_back();
+    if (place == numbers->size()) continue;
+    if (!ReadsAlike(relation.columns[place].type, column.declared_oid)) return std::nullopt;
+    places.back() = place;
   }
-  for (const RelationMessage::Column& column : relation.columns) {
-    if (table.would_read && !table.schema.Find(column.name) && table.would_read(column.name)) {
-      fail(column.name, "was added");
-    }
-  }
-  // The flags of a partitioned table are its own, while its partitions' identities are what counts.
-  if (table.partitioned) return;
   for (const int key : table.schema.key) {
-    const RelationMessage::Column& column = relation.columns[places_[key]];
-    if (!column.in_identity) fail(column.name, "is in the key, but left the replica identity");
+    // The flags of a partitioned table are its own, and its partitions' identities are what counts.
+    if (!places[key] || !(table.partitioned || relation.columns[*places[key]].in_identity))
+      return std::nullopt;
   }
+  return places;
 }
 
 bool TableDecoder::Admits(const BeginMessage& transaction) {
@@ -67,10 +53,20 @@ void TableDecoder::AddRow(const BeginMessage& transaction, std::string_view mess
   if (partition != 0 && streamed_.witness) {
     streamed_.witness->NoteWrite(partition, transaction.transaction);
   }
+  const bool early = transaction.commit < streamed_.known_until;
+  const std::optional<Places>& places = early ? early_places_ : late_places_;
+  if (!places) {
+    failed_ = true;
+    unreported_reshaping_ = {
+        early
+            ? std::format("the log holds rows of {} in a form that its catalog no longer explains",
+                          streamed_.table->name)
+            : ""};
+    return;
+  }
   try {
-    if (mismatch_) throw Error(*mismatch_);
     ParseRow(message, message_);
-    AppendRow();
+    AppendRow(*places);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kInput) throw;
     failed_ = true;
@@ -78,20 +74,21 @@ void TableDecoder::AddRow(const BeginMessage& transaction, std::string_view mess
   }
 }
 
-void TableDecoder::Project(const std::vector<Cell>& tuple, std::vector<Cell>& cells) const {
+void TableDecoder::Project(const std::vector<Cell>& tuple, const Places& places,
+                           std::vector<Cell>& cells) const {
   if (tuple.size() != tuple_size_) {
     throw Error(ErrorKind::kInput,
                 std::format("a row of {} in the log has {} columns instead of {}",
                             streamed_.table->name, tuple.size(), tuple_size_));
   }
-  for (size_t at = 0; at < cells.size(); ++at) cells[at] = tuple[places_[at]];
+  for (size_t at = 0; at < cells.size(); ++at) cells[at] = places[at] ? tuple[*places[at]] : Cell{};
 }
 
-void TableDecoder::AppendRow() {
+void TableDecoder::AppendRow(const Places& places) {
   const bool has_old = !message_.old_tuple.empty();
-  if (has_old) Project(message_.old_tuple, old_cells_);
+  if (has_old) Project(message_.old_tuple, places, old_cells_);
   if (message_.type == MessageType::kDelete) return rows_.Append(Op::kDelete, old_cells_);
-  Project(message_.new_tuple, new_cells_);
+  Project(message_.new_tuple, places, new_cells_);
   if (message_.type == MessageType::kInsert) inserts_.push_back(rows_.size());
   if (!has_old) return rows_.Append(Op::kUpsert, new_cells_);
 
@@ -126,14 +123,16 @@ void TableDecoder::Mark(const BeginMessage& transaction) {
 }
 
 std::optional<TableChanges> TableDecoder::Take() {
-  if (rows_.size() == 0 && marks_.empty() && !unreported_failure_) return std::nullopt;
+  if (rows_.size() == 0 && marks_.empty() && !unreported_failure_ && !unreported_reshaping_)
+    return std::nullopt;
   TableChanges changes{.table = streamed_.handle,
                        .batch = rows_.Finish(),
                        .transactions = std::exchange(marks_, {}),
                        .inserts = std::exchange(inserts_, {}),
                        .nulled = rows_.TakeNulledCounts(),
-                       .failure = std::exchange(unreported_failure_, std::nullopt)};
-  if (changes.failure) {
+                       .failure = std::exchange(unreported_failure_, std::nullopt),
+                       .reshaping = std::exchange(unreported_reshaping_, std::nullopt)};
+  if (changes.failure || changes.reshaping) {
     const int64_t whole = changes.transactions.empty() ? 0 : changes.transactions.back().end_row;
     changes.batch = changes.batch.Slice(0, whole);
   }

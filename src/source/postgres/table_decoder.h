@@ -8,6 +8,7 @@
 
 #include "model/change_stream.h"
 #include "source/postgres/batch_builder.h"
+#include "source/postgres/log_layout.h"
 #include "source/postgres/partition_witness.h"
 #include "source/postgres/pgoutput.h"
 #include "source/postgres/source_table.h"
@@ -19,6 +20,12 @@ struct StreamedTable {
   std::shared_ptr<const SourceTable> table;
   LogPosition position{};                     // Transactions that commit before it give no rows.
   std::shared_ptr<PartitionWitness> witness;  // Set for a partitioned table.
+
+  // The catalog was read after every transaction that commits before `known_until`. Those may have
+  // any layout from `earlier` on, if that is set.
+  LogLayout layout;
+  std::optional<LogLayout> earlier;
+  LogPosition known_until{};
 };
 
 // Gathers one table's changes from the messages about its relation. A change that cannot be decoded
@@ -45,9 +52,14 @@ class TableDecoder {
 
  private:
   bool Admits(const BeginMessage& transaction);
-  void MapColumns(const RelationMessage& relation);
-  void Project(const std::vector<Cell>& tuple, std::vector<Cell>& cells) const;
-  void AppendRow();
+  // Where in a tuple each column is. One that did not exist yet has no place.
+  using Places = std::vector<std::optional<size_t>>;
+
+  std::optional<Places> Place(const RelationMessage& relation,
+                              const std::optional<ColumnNumbers>& numbers) const;
+  void Project(const std::vector<Cell>& tuple, const Places& places,
+               std::vector<Cell>& cells) const;
+  void AppendRow(const Places& places);
 
   StreamedTable streamed_;
   BatchBuilder rows_;
@@ -56,11 +68,13 @@ class TableDecoder {
   bool touched_ = false;
   bool failed_ = false;
   std::optional<Error> unreported_failure_;
+  std::optional<Reshaping> unreported_reshaping_;
 
-  // Where in a tuple each column is, or why the relation's tuples are of no use.
-  std::vector<size_t> places_;
+  // Of the relation's tuples, before `known_until` and from there on. Nothing if they are of no
+  // use.
+  std::optional<Places> early_places_;
+  std::optional<Places> late_places_;
   size_t tuple_size_ = 0;
-  std::optional<Error> mismatch_;
 
   RowMessage message_;
   std::vector<Cell> old_cells_;

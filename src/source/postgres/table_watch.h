@@ -14,18 +14,19 @@
 
 namespace headwater::postgres {
 
-// Carries one table's shape from each observation to the next. A failure is final.
+// Carries one table's shape from each observation to the next, for as long as the table can be read
+// as it was planned to be.
 class TableWatch {
  public:
   // Gives a position past every transaction committed so far.
   using LogEnd = std::function<LogPosition()>;
 
-  // Throws if `table` changed since `shape` in a way that the log does not carry.
-  TableWatch(TableRequest request, std::string publication, Shape shape, const CatalogTable& table,
-             const LogEnd& log_end);
+  TableWatch(TableRequest request, std::string publication, Shape shape, bool partitioned);
 
   // `entry` is the value of CatalogTableSql under `view`, or empty for null.
   TableCheck Check(std::string_view entry, const ReadView& view, const LogEnd& log_end);
+
+  const Shape& shape() const { return shape_; }
 
   // Null unless the table is partitioned.
   const std::shared_ptr<PartitionWitness>& witness() const { return witness_; }
@@ -38,12 +39,10 @@ class TableWatch {
 
   void Advance(const CatalogTable& table, const LogEnd& log_end);
   bool LogShowsTruncation(uint32_t transaction, const LogEnd& log_end);
-  void CheckWrittenPartitions(const ReadView& view) const;
+  void CheckWrittenPartitions(const ReadView& view);
 
   TableRequest request_;
   std::string publication_;
-  TableName catalog_name_;
-  std::string name_;
   Shape shape_;
   TableCheck check_;
   std::string accepted_entry_;

@@ -38,7 +38,7 @@ std::string ReleasePublication(Connection& connection, const SourceOptions& opti
 
 // The slot goes first: if it is in use, its reader still needs the publication.
 std::vector<std::string> Teardown(const SourceOptions& options) {
-  Connection connection(options.url, {});
+  Connection connection(options.login, {});
   return {ReleaseSlot(connection, options), ReleasePublication(connection, options)};
 }
 

@@ -22,16 +22,16 @@ constexpr uint32_t kTextOid = 25;
 constexpr uint32_t kDateOid = 1082;
 constexpr uint32_t kInetOid = 869;
 
-// public.t, with the key `id` and the column `v`. A column `secret` would not be read.
+// public.t, with the key `id` and the column `v`.
 inline std::shared_ptr<SourceTable> TestTable(uint32_t key_type = kInt4Oid,
                                               uint32_t value_type = kTextOid) {
   auto table = std::make_shared<SourceTable>(SourceTable{
       .oid = kTestOid,
       .name = "public.t",
-      .columns = {{.name = "id", .type = {.oid = key_type}, .declared_oid = key_type},
-                  {.name = "v", .type = {.oid = value_type}, .declared_oid = value_type}},
-      .schema = {.key = {0}},
-      .would_read = [](std::string_view column) { return column != "secret"; }});
+      .columns =
+          {{.name = "id", .type = {.oid = key_type}, .number = 1, .declared_oid = key_type},
+           {.name = "v", .type = {.oid = value_type}, .number = 3, .declared_oid = value_type}},
+      .schema = {.key = {0}}});
   for (const SourceColumn& column : table->columns) {
     table->schema.fields.push_back({column.name, LakeType(column.type)});
   }

@@ -21,8 +21,8 @@ class SnapshotView : public ReadView {
     std::ranges::sort(running_);
   }
 
-  bool Sees(TransactionId transaction) const override {
-    const auto id = static_cast<uint32_t>(transaction);
+  bool Sees(const TransactionMark& transaction) const override {
+    const auto id = static_cast<uint32_t>(transaction.id);
     return static_cast<int32_t>(id - next_) < 0 && !std::ranges::binary_search(running_, id);
   }
 

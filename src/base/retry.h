@@ -2,10 +2,15 @@
 
 #include <chrono>
 #include <optional>
+#include <stop_token>
 
+#include "base/error.h"
 #include "base/units.h"
 
 namespace headwater {
+
+// Whether trying again can help, with nothing changed by hand.
+bool MayPass(const Error& error);
 
 // The one place that decides how soon, and for how long, failed work is tried again.
 class RetryPolicy {
@@ -25,5 +30,8 @@ class RetryPolicy {
   std::optional<Time> failing_since_;
   Duration next_pause_ = std::chrono::milliseconds(100);
 };
+
+// Waits that long, or until `stop`.
+void Pause(Duration duration, const std::stop_token& stop);
 
 }  // namespace headwater
