@@ -18,10 +18,10 @@ from bench.workspace import SCRATCH, clone, empty, warm
 from tests.harness.postgres import Postgres
 
 PLAIN_ROUNDS = 2
-PLAIN_TARGET = 0.85
+PLAIN_TARGET = 1.5
 TOAST_TARGET = 0.5
 
-_SLOT = "reader"
+SLOT = "reader"
 _LAKE = Lake(SCRATCH / "lake")
 _SAVED_LAKE = SCRATCH / "saved"
 
@@ -36,18 +36,18 @@ class Backlog:
 
     def apply(self) -> Usage:
         clone(_SAVED_LAKE, _LAKE.folder)
-        self._rewind()
+        self.rewind()
         warm(_LAKE.folder)
-        usage = run("catch-up", wrapped(_LAKE.run_command(self.server, "--once", slot=_SLOT)))
+        usage = run("catch-up", wrapped(_LAKE.run_command(self.server, "--once", slot=SLOT)))
         _LAKE.check(self.checksum)
         return usage
 
     def discard(self) -> Usage:
-        self._rewind()
+        self.rewind()
         [(end,)] = self.connection.execute("select pg_current_wal_flush_lsn()::text")
         options = [
             f"--dbname={self.server.url()}",
-            f"--slot={_SLOT}",
+            f"--slot={SLOT}",
             "--start",
             f"--endpos={end}",
             "--no-loop",
@@ -59,21 +59,21 @@ class Backlog:
         ]
         usage = run("pg_recvlogical", [self.server.bin / "pg_recvlogical", *options])
         [(sent,)] = self.connection.execute(
-            "select total_txns from pg_stat_replication_slots where slot_name = %s", [_SLOT]
+            "select total_txns from pg_stat_replication_slots where slot_name = %s", [SLOT]
         )
         if sent < CHANGES // CHANGES_PER_TRANSACTION:
             raise BenchError(f"pg_recvlogical ended after only {sent:,} transactions")
         return usage
 
-    def _rewind(self) -> None:
+    def rewind(self) -> None:
         source.drop_slots(self.connection)
-        source.copy_origin(self.connection, _SLOT)
+        source.copy_origin(self.connection, SLOT)
         self.connection.execute("checkpoint")
         warm(self.server.data / "pg_wal")
 
 
 @contextmanager
-def _backlog(original: Cluster) -> Iterator[Backlog]:
+def serve_backlog(original: Cluster) -> Iterator[Backlog]:
     """Copies the table as it was before the edits, then serves the edits."""
     empty(_LAKE.folder)
     with original.serve() as (server, _):
@@ -95,22 +95,22 @@ def prepare_toast() -> None:
 
 def measure_plain() -> list[Result]:
     our_runs, their_runs = [], []
-    with _backlog(source.plain()) as backlog:
+    with serve_backlog(source.plain()) as backlog:
         for _ in range(PLAIN_ROUNDS):
             their_runs.append(backlog.discard())
             our_runs.append(backlog.apply())
-    return [_compare("catchup", best(our_runs), "pg_recvlogical", best(their_runs), PLAIN_TARGET)]
+    return [compare("catchup", best(our_runs), "pg_recvlogical", best(their_runs), PLAIN_TARGET)]
 
 
 def measure_toast() -> list[Result]:
-    with _backlog(source.plain()) as backlog:
+    with serve_backlog(source.plain()) as backlog:
         plain = backlog.apply()
-    with _backlog(source.toast()) as backlog:
+    with serve_backlog(source.toast()) as backlog:
         toast = backlog.apply()
-    return [_compare("toast", toast, "no large values", plain, TOAST_TARGET)]
+    return [compare("toast", toast, "no large values", plain, TOAST_TARGET)]
 
 
-def _compare(measure: str, ours: Usage, baseline: str, theirs: Usage, target: float) -> Result:
+def compare(measure: str, ours: Usage, baseline: str, theirs: Usage, target: float) -> Result:
     ratio = theirs.seconds / ours.seconds
     return Result(
         measure=measure,

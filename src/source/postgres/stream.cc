@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <format>
 #include <utility>
 
-#include "client/postgres/connection.h"
+#include "base/faults.h"
 #include "source/postgres/log_decoder.h"
-#include "source/postgres/wire.h"
+#include "source/postgres/slot.h"
+#include "source/postgres/slot_batches.h"
+#include "source/postgres/slot_stream.h"
 
 namespace headwater::postgres {
 namespace {
@@ -18,57 +19,48 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr Duration kStatusInterval = 250ms;
-constexpr Duration kCloseLimit = 2s;
-constexpr Duration kLeastSilenceLimit = 10s;
+// A stream does not say how much log is left, and asking takes a connection. We ask after a sample
+// that is dense and ends with a transaction that came late.
+constexpr int64_t kSampleMessages = 10'000;
+constexpr Duration kLate = 1s;
+constexpr Duration kAskInterval = 10s;
+constexpr Duration kPauseAfterFailure = 5min;
 
-// The server writes each message by itself, and pays for waking us each time that we wait on the
-// socket. After a read that brought little we sleep instead, and let messages pile up.
-constexpr int64_t kLittleBytes = 8 * kKiB;
-constexpr Duration kNap = 1ms;
+// During batches, this much acknowledged log is worth a new stream, which releases it.
+constexpr int64_t kReleaseBytes = kGiB;
 
-// How long a silence means that the connection is dead. However busy it is, the server answers
-// within half its own timeout, so it must have one.
-Duration ReadSilenceLimit(Connection& connection) {
-  const Duration timeout = std::chrono::milliseconds(
-      connection.Execute("select setting from pg_settings where name = 'wal_sender_timeout'")
-          .Int(0, 0));
-  if (timeout > 0s) return std::max(timeout, kLeastSilenceLimit);
-  connection.Execute("set wal_sender_timeout = '60s'");
-  return 60s;
-}
+constexpr Duration kLongestBatchWait = 100ms;
 
+// Messages come from `batches_` while there is one, and otherwise from `stream_`, which holds the
+// slot and carries acknowledgements in either case. They change places between transactions.
 class Stream : public ChangeStream {
  public:
   Stream(const SourceOptions& options, const StreamPlan& plan, const std::stop_token& stop)
-      : connection_(options.url, stop, Protocol::kReplication),
+      : options_(options),
         stop_(stop),
+        binary_(plan.binary),
+        confirmed_at_start_(plan.confirmed),
         decoder_(plan.tables, plan.start),
-        silence_limit_(ReadSilenceLimit(connection_)),
-        confirmed_at_start_(plan.confirmed) {
-    connection_.Execute(
-        std::format("START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', publication_names "
-                    "{}, binary '{}')",
-                    QuoteIdentifier(options.slot), ToString(plan.start),
-                    QuoteLiteral(QuoteIdentifier(options.publication)), plan.binary));
-    SendStatus(/*wants_reply=*/true);
+        stream_(Connect()),
+        position_(plan.start),
+        sample_start_(plan.start) {
+    stream_->Start(position_, binary_);
   }
 
   std::optional<Delivery> Next(Duration wait) override {
     const Clock::time_point deadline = Clock::now() + wait;
     KeepAlive();
+    if (batches_) TendBatches();
     for (bool last_round = false;;) {
       if (std::optional<Delivery> delivery = DecodeReceived()) return delivery;
-      if (last_round) return decoder_.Take();
+      if (last_round || (batches_ && batches_->finished())) return decoder_.Take();
       Receive(deadline);
       last_round = Clock::now() >= deadline;
     }
   }
 
   void KeepAlive() override {
-    if (acknowledged_.load() != sent_ || Clock::now() >= status_due_) {
-      SendStatus(/*wants_reply=*/silence_ > 0s);
-    }
+    if (stream_) stream_->KeepAlive();
   }
 
   void Acknowledge(LogPosition durable) override {
@@ -77,124 +69,147 @@ class Stream : public ChangeStream {
     }
   }
 
-  // The server reads our messages in order, and frees the slot before it ends the command.
   void Close() override {
-    try {
-      connection_.WindDown(kCloseLimit);
-      SendStatus(/*wants_reply=*/false);
-      connection_.PutCopyEnd();
-      while (connection_.copying()) {
-        if (connection_.TakeCopyData() || !connection_.copying()) continue;
-        connection_.AwaitInput();
-        connection_.ReadInput();
-      }
-      connection_.LastResult();
-    } catch (const Error& error) {
-      // An acknowledgement that is lost costs only some log, which is read and skipped next time.
-      spdlog::debug("the stream did not close cleanly: {}", error.what());
-    }
+    batches_.reset();
+    if (stream_) stream_->Close();
   }
 
  private:
+  std::unique_ptr<SlotStream> Connect() {
+    return std::make_unique<SlotStream>(options_, confirmed_at_start_, acknowledged_, stop_);
+  }
+
   // Decodes the messages already read from the socket, until a delivery is full.
   std::optional<Delivery> DecodeReceived() {
     while (true) {
       while (decoder_.full()) {
         if (std::optional<Delivery> delivery = decoder_.Take()) return delivery;
       }
-      const std::optional<std::string_view> message = connection_.TakeCopyData();
-      if (!message) break;
-      bytes_since_read_ += std::ssize(*message);
+      const std::optional<LogMessage> message = Take();
+      if (!message) return std::nullopt;
       Handle(*message);
     }
-    if (connection_.copying()) return std::nullopt;
-    connection_.LastResult();
-    throw Error(ErrorKind::kTransient, "the server ended the stream",
-                "Check that the server is running.");
   }
 
-  void Handle(std::string_view message) {
-    WireReader reader(message, "a message of the replication stream");
-    const char type = reader.Read<char>();
-    if (type == 'w') {
-      reader.Bytes(3 * sizeof(int64_t));  // Two positions and the server's clock.
-      return decoder_.Add(reader.rest());
+  std::optional<LogMessage> Take() {
+    if (!batches_) return stream_->Take();
+    try {
+      return batches_->Take();
+    } catch (const Error& error) {
+      AbandonBatches(error);
+      return std::nullopt;
     }
-    if (type != 'k') reader.Fail();
-    const LogPosition position{reader.Read<uint64_t>()};
-    reader.Read<int64_t>();  // The server's clock.
-    const bool wants_reply = reader.Read<uint8_t>() != 0;
-    reader.ExpectEnd();
-    received_ = std::max(received_, position);
-    decoder_.AddKeepalive(position);
-    if (wants_reply) Reply();
   }
 
   void Receive(Clock::time_point deadline) {
     if (stop_.stop_requested()) throw Error(ErrorKind::kCancelled, "stopped while streaming");
     KeepAlive();
-    const int64_t bytes = std::exchange(bytes_since_read_, 0);
-    if (bytes == 0) {
-      AwaitInput(std::min(deadline, status_due_));
-    } else {
-      silence_ = 0s;
-      if (bytes < kLittleBytes) connection_.Sleep(kNap);
+    if (!batches_) return stream_->Receive(deadline);
+    try {
+      batches_->Receive(std::min(deadline, Clock::now() + kLongestBatchWait));
+      // This also limits how much of one huge transaction the server sets aside for us.
+      if (batches_->silence() > stream_->silence_limit()) {
+        throw Error(ErrorKind::kTransient, "the server has sent nothing of a batch for " +
+                                               FormatDuration(stream_->silence_limit()));
+      }
+    } catch (const Error& error) {
+      AbandonBatches(error);
     }
-    connection_.ReadInput();
   }
 
-  void AwaitInput(Clock::time_point deadline) {
-    const Clock::time_point began = Clock::now();
-    if (connection_.AwaitInput(std::chrono::ceil<Duration>(deadline - began))) {
-      silence_ = 0s;
+  void Handle(const LogMessage& message) {
+    if (message.bytes.empty()) {
+      decoder_.AddKeepalive(message.position);
+      if (!open_) position_ = std::max(position_, message.position);
       return;
     }
-    // Counts no more than we meant to wait, or pausing this process would look like silence.
-    silence_ += std::max<Clock::duration>(deadline - began, 1us);
-    if (silence_ > silence_limit_) {
-      throw Error(ErrorKind::kTransient,
-                  std::format("lost the connection: the server has not answered for {}",
-                              FormatDuration(silence_limit_)),
-                  "Check the server and the network.");
+    decoder_.Add(message.bytes);
+    ++sample_messages_;
+    const MessageType type{message.bytes.front()};
+    if (type == MessageType::kBegin) open_ = ParseBegin(message.bytes);
+    if (type != MessageType::kCommit) return;
+    position_ = std::max(position_, ParseCommit(message.bytes).end);
+    const bool late = message.sent_at - std::exchange(open_, std::nullopt)->committed_at >= kLate;
+    if (batches_ || sample_messages_ < kSampleMessages) return;
+    const LogSample sample = TakeSample();
+    if (late && IsDense(sample) && Clock::now() >= ask_after_) TryBatches(sample);
+  }
+
+  LogSample TakeSample() {
+    return {.log_bytes = BytesBetween(std::exchange(sample_start_, position_), position_),
+            .messages = std::exchange(sample_messages_, 0)};
+  }
+
+  void TryBatches(const LogSample& sample) {
+    ask_after_ = Clock::now() + kAskInterval;
+    try {
+      batches_ = SlotBatches::Open(options_, binary_, position_, sample, stop_);
+    } catch (const Error& error) {
+      return NoteFailure(error);
+    }
+    if (!batches_) return;
+    released_ = std::max(acknowledged_.load(), confirmed_at_start_);
+    spdlog::info("{} is far behind: reading it in batches", SlotTitle(options_.slot));
+  }
+
+  // Renewing takes a while, so it is done when we would wait for the server anyway.
+  void TendBatches() {
+    if (batches_->finished()) {
+      ReturnToStream();
+    } else if (batches_->silence() > 0s &&
+               BytesBetween(released_, acknowledged_.load()) >= kReleaseBytes) {
+      RenewStream();
     }
   }
 
-  // A server that shuts down asks until our flush position is all that it sent, which we may be
-  // unable to make durable without it. Given no flush position, it goes by what we received.
-  void Reply() {
-    KeepAlive();
-    Send(LogPosition{}, /*wants_reply=*/false);
+  // No stream can begin in the middle of a transaction, so there the caller has to start again.
+  void AbandonBatches(const Error& error) {
+    if (open_) throw error;
+    NoteFailure(error);
+    ReturnToStream();
   }
 
-  void SendStatus(bool wants_reply) {
-    sent_ = acknowledged_.load();
-    // Some servers would move the slot back.
-    Send(sent_ >= confirmed_at_start_ ? sent_ : LogPosition{}, wants_reply);
-    status_due_ = Clock::now() + kStatusInterval;
+  void NoteFailure(const Error& error) {
+    if (error.kind() == ErrorKind::kCancelled || error.kind() == ErrorKind::kBug) throw error;
+    spdlog::info("cannot read {} in batches: {}", SlotTitle(options_.slot), error.what());
+    ask_after_ = Clock::now() + kPauseAfterFailure;
   }
 
-  void Send(LogPosition flushed, bool wants_reply) {
-    std::string status = "r";
-    AppendInteger(status, std::to_underlying(std::max(received_, flushed)));  // Written.
-    AppendInteger(status, std::to_underlying(flushed));
-    AppendInteger(status, std::to_underlying(flushed));  // Applied.
-    AppendInteger(status, (Now() - kPostgresEpoch).count());
-    AppendInteger(status, static_cast<uint8_t>(wants_reply));
-    connection_.PutCopyData(status);
+  void ReturnToStream() {
+    RenewStream();
+    batches_.reset();
+    TakeSample();
+    spdlog::info("streaming {} again", SlotTitle(options_.slot));
   }
 
-  Connection connection_;
+  // A connection streams only once. The next is made first, so that the slot is free only for the
+  // round trips between our commands.
+  void RenewStream() {
+    std::unique_ptr<SlotStream> next = Connect();
+    stream_.reset();
+    released_ = std::max(acknowledged_.load(), confirmed_at_start_);
+    next->TakeOver();
+    next->Start(position_, binary_);
+    stream_ = std::move(next);
+    FaultPoint("postgres.stream.renewed");
+  }
+
+  SourceOptions options_;
   std::stop_token stop_;
-  LogDecoder decoder_;
-  Duration silence_limit_;
+  bool binary_;
   LogPosition confirmed_at_start_;
-
   std::atomic<LogPosition> acknowledged_;
-  LogPosition sent_{};      // The acknowledgement that the server has.
-  LogPosition received_{};  // How far the server has said that it sent.
-  Clock::time_point status_due_;
-  Clock::duration silence_{};  // Spent waiting since something last came.
-  int64_t bytes_since_read_ = 0;
+
+  LogDecoder decoder_;
+  std::unique_ptr<SlotStream> stream_;  // Null once renewing it has failed.
+  std::unique_ptr<SlotBatches> batches_;
+
+  LogPosition position_;  // The decoder has every transaction that commits before it.
+  std::optional<BeginMessage> open_;
+  LogPosition sample_start_;
+  int64_t sample_messages_ = 0;
+  Clock::time_point ask_after_;
+  LogPosition released_{};
 };
 
 }  // namespace

@@ -18,7 +18,8 @@ struct StreamPlan {
   std::vector<StreamedTable> tables;
 };
 
-// Opens a replication connection and starts the slot.
+// Opens a replication connection and starts the slot. While far behind, the stream takes one more
+// sender and a temporary slot, if the server can spare them, and reads the log in batches.
 std::unique_ptr<ChangeStream> OpenStream(const SourceOptions& options, const StreamPlan& plan,
                                          const std::stop_token& stop);
 
