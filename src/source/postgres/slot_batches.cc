@@ -52,7 +52,8 @@ bool AdvancesSafely(const Connection& connection) {
 
 std::string SlotSql(const std::string& quoted_name) {
   return "select confirmed_flush_lsn, restart_lsn, pg_current_wal_flush_lsn() "
-         "from pg_replication_slots where slot_name = " + quoted_name;
+         "from pg_replication_slots where slot_name = " +
+         quoted_name;
 }
 
 // From the row of SlotSql.
@@ -104,10 +105,10 @@ void SlotBatches::CopySlot() {
 
 void SlotBatches::Request(const std::string& first_statement) {
   const LogPosition limit{std::to_underlying(batch_start_) + kBatchLogBytes};
-  connection_.Send(std::format(
-      "{} copy (select data from pg_logical_slot_get_binary_changes({}, '{}', {}, {})) "
-      "to stdout (format binary)",
-      first_statement, copy_, ToString(limit), kBatchMessages, plugin_options_));
+  connection_.Send(
+      std::format("{} copy (select data from pg_logical_slot_get_binary_changes({}, '{}', {}, {})) "
+                  "to stdout (format binary)",
+                  first_statement, copy_, ToString(limit), kBatchMessages, plugin_options_));
   messages_ = 0;
   header_due_ = true;
   FaultPoint("postgres.batch");

@@ -47,6 +47,8 @@ SlotStream::SlotStream(const SourceOptions& options, LogPosition confirmed,
 
 // The server refuses to advance a slot to a position that it has passed.
 void SlotStream::TakeOver() {
+  // Otherwise the slot would stay in use after our death, until it has been advanced.
+  connection_.Execute("set client_connection_check_interval = '100ms'");
   const std::string advance = std::format(
       "select active, case when not active then pg_replication_slot_advance(slot_name, '{}') end "
       "from pg_replication_slots where slot_name = {}",
@@ -113,7 +115,7 @@ void SlotStream::KeepAlive() {
 }
 
 // The server reads our messages in order, and frees the slot before it ends the command.
-void SlotStream::Close() {
+bool SlotStream::Close() {
   try {
     connection_.WindDown(kCloseLimit);
     SendStatus(/*wants_reply=*/false);
@@ -124,9 +126,11 @@ void SlotStream::Close() {
       connection_.ReadInput();
     }
     connection_.LastResult();
+    return true;
   } catch (const Error& error) {
     // An acknowledgement that is lost costs only some log, which is read and skipped next time.
     spdlog::debug("the stream did not close cleanly: {}", error.what());
+    return false;
   }
 }
 

@@ -38,9 +38,9 @@ class SlotStream {
   // Reads from the socket, and waits until `deadline` at most.
   void Receive(Clock::time_point deadline);
 
-  // As those of ChangeStream.
+  // As those of ChangeStream. Close tells whether the server answered.
   void KeepAlive();
-  void Close();
+  bool Close();
 
   // How long a silence means that the connection is dead.
   Duration silence_limit() const { return silence_limit_; }

@@ -29,6 +29,9 @@ constexpr Duration kPauseAfterFailure = 5min;
 // During batches, this much acknowledged log is worth a new stream, which releases it.
 constexpr int64_t kReleaseBytes = kGiB;
 
+// A new stream slowly rereads what is not acknowledged, so it waits this long for the writer.
+constexpr Duration kAcknowledgementWait = 3s;
+
 constexpr Duration kLongestBatchWait = 100ms;
 
 // Messages come from `batches_` while there is one, and otherwise from `stream_`, which holds the
@@ -53,7 +56,7 @@ class Stream : public ChangeStream {
     if (batches_) TendBatches();
     for (bool last_round = false;;) {
       if (std::optional<Delivery> delivery = DecodeReceived()) return delivery;
-      if (last_round || (batches_ && batches_->finished())) return decoder_.Take();
+      if (last_round) return decoder_.Take();
       Receive(deadline);
       last_round = Clock::now() >= deadline;
     }
@@ -70,14 +73,22 @@ class Stream : public ChangeStream {
   }
 
   void Close() override {
-    batches_.reset();
-    if (stream_) stream_->Close();
+    if (batches_) EndBatches();
+    if (!stream_ || !stream_->Close()) return;
+    if (released_ >= std::min(Confirmed(), batches_end_)) return;
+    try {
+      Connect()->TakeOver();
+    } catch (const Error& error) {
+      spdlog::debug("the log that was read in batches is kept until next time: {}", error.what());
+    }
   }
 
  private:
   std::unique_ptr<SlotStream> Connect() {
     return std::make_unique<SlotStream>(options_, confirmed_at_start_, acknowledged_, stop_);
   }
+
+  LogPosition Confirmed() const { return std::max(acknowledged_.load(), confirmed_at_start_); }
 
   // Decodes the messages already read from the socket, until a delivery is full.
   std::optional<Delivery> DecodeReceived() {
@@ -148,16 +159,15 @@ class Stream : public ChangeStream {
       return NoteFailure(error);
     }
     if (!batches_) return;
-    released_ = std::max(acknowledged_.load(), confirmed_at_start_);
+    released_ = Confirmed();
     spdlog::info("{} is far behind: reading it in batches", SlotTitle(options_.slot));
   }
 
   // Renewing takes a while, so it is done when we would wait for the server anyway.
   void TendBatches() {
     if (batches_->finished()) {
-      ReturnToStream();
-    } else if (batches_->silence() > 0s &&
-               BytesBetween(released_, acknowledged_.load()) >= kReleaseBytes) {
+      if (Confirmed() >= position_ || batches_->silence() >= kAcknowledgementWait) ReturnToStream();
+    } else if (batches_->silence() > 0s && BytesBetween(released_, Confirmed()) >= kReleaseBytes) {
       RenewStream();
     }
   }
@@ -177,9 +187,14 @@ class Stream : public ChangeStream {
 
   void ReturnToStream() {
     RenewStream();
-    batches_.reset();
+    EndBatches();
     TakeSample();
     spdlog::info("streaming {} again", SlotTitle(options_.slot));
+  }
+
+  void EndBatches() {
+    batches_.reset();
+    batches_end_ = position_;
   }
 
   // A connection streams only once. The next is made first, so that the slot is free only for the
@@ -187,7 +202,7 @@ class Stream : public ChangeStream {
   void RenewStream() {
     std::unique_ptr<SlotStream> next = Connect();
     stream_.reset();
-    released_ = std::max(acknowledged_.load(), confirmed_at_start_);
+    released_ = Confirmed();
     next->TakeOver();
     next->Start(position_, binary_);
     stream_ = std::move(next);
@@ -209,7 +224,8 @@ class Stream : public ChangeStream {
   LogPosition sample_start_;
   int64_t sample_messages_ = 0;
   Clock::time_point ask_after_;
-  LogPosition released_{};
+  LogPosition released_{};  // The server was last asked to release the log before it.
+  LogPosition batches_end_{};
 };
 
 }  // namespace
