@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bench import catchup, churn, engines, fetch, first_copy, lag, s3, source, table
+from bench import catchup, churn, debezium, engines, fetch, first_copy, lag, s3, source, table
 from bench.report import BenchError, Result, log, render
 from bench.workspace import exclusive_use, fresh_scratch
 
@@ -25,6 +25,7 @@ class Benchmark(NamedTuple):
 BENCHMARKS = {
     "copy": Benchmark(first_copy.measure, source.plain),
     "catchup": Benchmark(catchup.measure_plain, catchup.prepare_plain),
+    "debezium": Benchmark(debezium.measure, debezium.prepare),
     "table": Benchmark(table.measure, table.prepare),
     "toast": Benchmark(catchup.measure_toast, catchup.prepare_toast),
     "fetch": Benchmark(fetch.measure, fetch.prepare),

@@ -1,0 +1,87 @@
+"""Catching up on a backlog, beside Debezium's embedded engine, which discards its events."""
+
+import subprocess
+from pathlib import Path
+
+from bench import catchup, source
+from bench.process import Command, run
+from bench.report import Result
+from bench.workspace import SCRATCH
+from tests.harness.tools import provide
+
+RATE_TARGET = 2
+CPU_TARGET = 0.25
+HEAP = "2g"
+
+_PROGRAM = Path(__file__).with_name("DebeziumDiscard.java")
+
+
+def prepare() -> None:
+    catchup.prepare_plain()
+    provide("debezium")
+
+
+def measure() -> list[Result]:
+    with catchup.serve_backlog(source.plain()) as backlog:
+        command = _command(backlog.server.port, _count_events(backlog))
+        backlog.rewind()
+        theirs = run("Debezium", command)
+        ours = backlog.apply()
+    share = ours.cpu_seconds / theirs.cpu_seconds
+    return [
+        catchup.compare("debezium", ours, "Debezium", theirs, RATE_TARGET),
+        Result(
+            measure="debezium",
+            ours=f"{ours.cpu_seconds:.1f} s of CPU",
+            baseline=f"Debezium: {theirs.cpu_seconds:.1f} s of CPU",
+            ratio=f"{share:.2f}",
+            target=f"<= {CPU_TARGET}",
+            met=share <= CPU_TARGET,
+            usage=ours,
+        ),
+    ]
+
+
+def _count_events(backlog: catchup.Backlog) -> int:
+    """Some of the workload's changes aim at the same row, or at one that is gone."""
+    backlog.rewind()
+    [(count,)] = backlog.connection.execute(
+        """select count(*) from pg_logical_slot_peek_binary_changes(
+             %s, null, null, 'proto_version', '1', 'publication_names', %s, 'binary', 'true')
+           where chr(get_byte(data, 0)) in ('I', 'U', 'D')""",
+        [catchup.SLOT, source.PUBLICATION],
+    )
+    return int(count)
+
+
+def _command(port: int, events: int) -> Command:
+    settings = {
+        "name": "bench",
+        "topic.prefix": "bench",
+        "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+        "offset.storage": "org.apache.kafka.connect.storage.MemoryOffsetBackingStore",
+        "database.hostname": "127.0.0.1",
+        "database.port": port,
+        "database.user": "postgres",
+        "database.dbname": "postgres",
+        "plugin.name": "pgoutput",
+        "slot.name": catchup.SLOT,
+        "publication.name": source.PUBLICATION,
+        "publication.autocreate.mode": "disabled",
+        "snapshot.mode": "no_data",
+        "tombstones.on.delete": "false",
+        # With its defaults, the engine sleeps for half a second whenever its small queue is empty.
+        "max.batch.size": 8192,
+        "max.queue.size": 32768,
+        "poll.interval.ms": 10,
+    }
+    properties = SCRATCH / "debezium.properties"
+    properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+
+    tools = provide("debezium")
+    java, classes = tools / "lib/jvm/bin", f"{tools}/jars/*:{SCRATCH}"
+    subprocess.run(
+        [java / "javac", "-proc:none", "-cp", classes, "-d", SCRATCH, _PROGRAM], check=True
+    )
+    options = [f"-Xmx{HEAP}", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+    return [java / "java", *options, "-cp", classes, _PROGRAM.stem, properties, str(events)]
