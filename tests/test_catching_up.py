@@ -72,7 +72,8 @@ def test_a_backlog_is_read_in_batches_and_what_follows_is_streamed(db, lake, t):
 
 def test_batches_and_the_stream_give_each_change_once_and_alike(db, lake):
     db.sql("""create table t (id serial primary key, v int, pad text);
-              create table typed (id serial primary key, at timestamptz, n numeric(9, 3), words text[])""")
+              create table typed (id serial primary key, at timestamptz, n numeric(9, 3),
+                                  words text[])""")
     typed = lake.follow("typed")
     t = lake.follow(keep="changes")
     lake.sync()

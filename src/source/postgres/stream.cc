@@ -172,15 +172,17 @@ class Stream : public ChangeStream {
     }
   }
 
-  // No stream can begin in the middle of a transaction, so there the caller has to start again.
+  // Called while handling `error`. No stream can begin in the middle of a transaction, so there
+  // the caller has to start again.
   void AbandonBatches(const Error& error) {
-    if (open_) throw error;
+    if (open_) throw;
     NoteFailure(error);
     ReturnToStream();
   }
 
+  // Called while handling `error`.
   void NoteFailure(const Error& error) {
-    if (error.kind() == ErrorKind::kCancelled || error.kind() == ErrorKind::kBug) throw error;
+    if (error.kind() == ErrorKind::kCancelled || error.kind() == ErrorKind::kBug) throw;
     spdlog::info("cannot read {} in batches: {}", SlotTitle(options_.slot), error.what());
     ask_after_ = Clock::now() + kPauseAfterFailure;
   }
