@@ -23,7 +23,8 @@ using Clock = std::chrono::steady_clock;
 // that is dense and ends with a transaction that came late.
 constexpr int64_t kSampleMessages = 10'000;
 constexpr Duration kLate = 1s;
-constexpr Duration kAskInterval = 10s;
+constexpr Duration kFirstAskInterval = 1s;  // It doubles with each answer of no.
+constexpr Duration kLastAskInterval = 1min;
 constexpr Duration kPauseAfterFailure = 5min;
 
 // During batches, this much acknowledged log is worth a new stream, which releases it.
@@ -152,13 +153,15 @@ class Stream : public ChangeStream {
   }
 
   void TryBatches(const LogSample& sample) {
-    ask_after_ = Clock::now() + kAskInterval;
+    ask_after_ = Clock::now() + ask_interval_;
+    ask_interval_ = std::min(2 * ask_interval_, kLastAskInterval);
     try {
       batches_ = SlotBatches::Open(options_, binary_, position_, sample, stop_);
     } catch (const Error& error) {
       return NoteFailure(error);
     }
     if (!batches_) return;
+    ask_interval_ = kFirstAskInterval;
     released_ = Confirmed();
     spdlog::info("{} is far behind: reading it in batches", SlotTitle(options_.slot));
   }
@@ -226,6 +229,7 @@ class Stream : public ChangeStream {
   LogPosition sample_start_;
   int64_t sample_messages_ = 0;
   Clock::time_point ask_after_;
+  Duration ask_interval_ = kFirstAskInterval;
   LogPosition released_{};  // The server was last asked to release the log before it.
   LogPosition batches_end_{};
 };
