@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bench import catchup, churn, debezium, engines, fetch, first_copy, lag, s3, source, table
+from bench import (catchup, churn, debezium, engines, fetch, first_copy, lag, s3, shards, source, table, verify)
 from bench.report import BenchError, Result, log, render
 from bench.workspace import exclusive_use, fresh_scratch
 
@@ -36,6 +36,8 @@ BENCHMARKS = {
     "commits": Benchmark(churn.measure_commits),
     "patches": Benchmark(churn.measure_patches),
     "s3": Benchmark(s3.measure),
+    "shards": Benchmark(shards.measure),
+    "verify": Benchmark(verify.measure, source.plain),
 }
 
 

@@ -12,6 +12,7 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
 
 from tests.harness.database import Database  # noqa: E402
+from tests.harness.fleet import Fleet  # noqa: E402
 from tests.harness.lake import Lake  # noqa: E402
 from tests.harness.postgres import Postgres  # noqa: E402
 from tests.harness.s3 import Minio  # noqa: E402
@@ -54,6 +55,12 @@ def db(request):
 def lake(db, tmp_path):
     with contextlib.closing(Lake(tmp_path, db)) as lake:
         yield lake
+
+
+@pytest.fixture
+def fleet(lake):
+    with contextlib.closing(Fleet(lake)) as fleet:
+        yield fleet
 
 
 @pytest.fixture(scope="session")

@@ -185,24 +185,26 @@ def test_a_selection_that_does_not_fit_the_table_copies_nothing(lake, people, op
 @pytest.mark.parametrize(
     "options", [{"where": "age > 35"}, {"exclude": ["ssn"]}, {"mask": {"ssn": "redact"}}], ids=str
 )
-def test_a_changed_selection_stops_the_table_until_it_is_copied_afresh(lake, people, options):
+def test_what_a_changed_selection_hides_can_be_erased(db, lake, people, options):
+    db.sql("update t set ssn = %s where id = 1", SECRET)
     t = lake.follow()
     lake.sync()
     lake.follow(**options)
-    lake.once().fails("raw.t")
-    t.assert_stopped()
-    t.remove()
     lake.sync()
     assert t.is_live()
-    assert all("111" not in row for row in t.rows())
+    assert all(SECRET not in row for row in t.rows())
+    lake.command("erase", t.name).succeeds()
+    assert lake.places_that_hold(SECRET) == []
 
 
-def test_a_changed_mask_key_stops_the_table(lake, people):
+def test_a_changed_mask_key_masks_every_row_anew(db, lake, people):
     t = lake.follow(mask={"email": "hmac"})
-    lake.sync()
     lake.environment["MASK_KEY"] = MASK_KEY.upper()
-    lake.once().fails("raw.t")
-    t.assert_stopped()
+    lake.sync()
+    lake.environment["MASK_KEY"] = MASK_KEY
+    lake.sync()
+    emails = db.rows("select id, email from t")
+    assert t.query("select id, email from t") == [(id, masked(email)) for id, email in emails]
 
 
 def test_what_is_left_out_reaches_no_file_and_no_log(db, lake):

@@ -284,24 +284,6 @@ def test_p8_a_table_that_select_leaves_out_loses_nothing(db, lake):
     b.assert_matches_source()
 
 
-def test_a_table_taken_out_of_the_config_and_put_back_is_exact_or_stopped(db, lake):
-    db.create_t(2, "a")
-    db.create_t(2, "b")
-    lake.follow("a")
-    lake.follow("b")
-    lake.sync()
-
-    del lake.tables["raw.b"]
-    db.sql("delete from b where id = 1; update a set v = 0")
-    lake.sync()
-
-    b = lake.follow("b")
-    if lake.once().status == 0:
-        b.assert_matches_source()
-    else:
-        b.assert_stopped()
-
-
 def test_many_tables_share_one_slot(db, lake):
     names = [f"t{number}" for number in range(20)]
     for name in names:

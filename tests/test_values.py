@@ -86,7 +86,6 @@ def test_p13_an_array_that_is_no_plain_list_stops_the_table_until_kept_as_text(
     t.assert_stopped("tags")
     assert all(rows == [(1, ["a"])] for rows in t.live_history())
 
-    t.remove()
     lake.follow(columns={"tags": "string"})
     lake.sync()
     db.sql("insert into t values (3, %s)", value)

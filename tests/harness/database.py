@@ -81,6 +81,11 @@ class Database:
         self.sql(f"create table {name} (id int primary key, v int)")
         self.sql(f"insert into {name} select i, i from generate_series(1, {rows}) i")
 
+    def create_shard(self, schema, rows=3):
+        """A schema with its own `t`."""
+        self.sql(f"""create schema {schema}; create table {schema}.t (id int primary key, v int);
+                     insert into {schema}.t select i, i from generate_series(1, {rows}) i""")
+
     def create_toasted_t(self, rows, every=1):
         """Adds `big`, of which each `every`th row stores 9,600 bytes out of line."""
         self.sql(f"""
@@ -102,6 +107,12 @@ class Database:
     def position(self):
         """Past every transaction committed so far."""
         return self.value("select pg_current_wal_flush_lsn()::text")
+
+    def write_log(self, megabytes):
+        """Log that changes no followed table."""
+        self.sql("create table if not exists filler (pad text)")
+        self.sql("alter table filler alter pad set storage external")
+        self.sql("insert into filler values (repeat('x', %s))", megabytes << 20)
 
     def slot_has_passed(self, position):
         return self._of_slot(f"confirmed_flush_lsn >= '{position}'")

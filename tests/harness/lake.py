@@ -11,7 +11,7 @@ from tests.harness.faults import Gate, Trace
 from tests.harness.process import Process
 from tests.harness.readers import everything_in
 from tests.harness.s3 import CREDENTIALS
-from tests.harness.table import LakeTable, RemoteTable
+from tests.harness.table import LakeTable, Query, RemoteTable
 
 SMALL_CHUNKS = {"copy_workers": 1, "copy_chunk_size": "16KiB"}
 
@@ -52,19 +52,18 @@ class Lake:
         name = name or f"raw.{table}"
         qualified = table if "." in table else f"public.{table}"
         self.tables[name] = {"from": self.db.name, "table": qualified, **options}
-        return self._table(name, folder, equals or f"select * from {qualified}")
+        return self.table(name, Query(self.db, equals or f"select * from {qualified}"), folder)
 
     def declare(self, name="raw.w", **options):
         """Adds a table that has no source."""
         self.tables[name] = options
-        return self._table(name, None, None)
+        return self.table(name)
 
-    def _table(self, name, folder, source_query):
+    def table(self, name, origin=None, folder=None):
+        """A view of a table, which leaves the config alone."""
         if self.load_remote:
-            return RemoteTable(self, name, lambda: self.load_remote(name), source_query)
-        return LakeTable(
-            self, name, self.warehouse / (folder or name.replace(".", "/")), source_query
-        )
+            return RemoteTable(self, name, lambda: self.load_remote(name), origin)
+        return LakeTable(self, name, self.warehouse / (folder or name.replace(".", "/")), origin)
 
     def move_to(self, server):
         """Puts the warehouse in a new bucket of an S3 server."""
@@ -124,13 +123,34 @@ class Lake:
     def sync(self, *faults):
         return self.once(*faults).succeeds()
 
-    def start(self, *faults, elsewhere=False):
+    def sync_without_copy(self):
+        reads = self.trace("copy.read:*")
+        run = self.sync(reads)
+        assert reads.steps() == [], str(run)
+        return run
+
+    def resync(self, table, *options, faults=()):
+        return self.command("resync", table.name, *options, faults=faults).succeeds()
+
+    def verify(self, table, *options, status=0):
+        """Its report."""
+        run = self.command("verify", table.name, "--json", *options)
+        assert run.status == status, f"{run}\n{run.output}"
+        return json.loads(run.output)
+
+    def change_unseen(self, db, statements, *options):
+        """Changes a source so that the lake never hears of it. Nothing may be running."""
+        db.sql(statements)
+        db.drop_slots()
+        self.command("reattach", self.db.name, *options).succeeds()
+
+    def start(self, *faults, elsewhere=False, options=()):
         """Starts `run` in the background; `elsewhere`, with a cache of its own."""
         config = self.write_config()
         if elsewhere:
             config = self.folder / "elsewhere.yaml"
             config.write_text(yaml.safe_dump(self.config | {"cache_dir": "./elsewhere"}))
-        return self.spawn("run", "-c", config, faults=faults)
+        return self.spawn("run", "-c", config, *options, faults=faults)
 
     def status(self):
         report = json.loads(self.command("status", "--json").succeeds().output)

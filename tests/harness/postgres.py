@@ -62,7 +62,8 @@ class Postgres:
 
     As a context manager it starts, then closes. A given `folder` is initialised if need be and is
     kept; when we are root, the user `nobody` must be able to reach it. `settings` are laid over
-    DEFAULT_SETTINGS, and are read at each start.
+    DEFAULT_SETTINGS, and are read at each start. With `copy_of`, it begins as a base backup of that
+    running server.
     """
 
     def __init__(
@@ -70,7 +71,9 @@ class Postgres:
         folder: Path | None = None,
         settings: Mapping[str, object] | None = None,
         version: int | str = VERSION,
+        copy_of: "Postgres | None" = None,
     ) -> None:
+        self.version = version
         self.bin = provide("postgres", str(version)) / "bin"
         self.settings = {**DEFAULT_SETTINGS, **(settings or {})}
         self.port = free_port()
@@ -82,9 +85,11 @@ class Postgres:
 
         self.folder.mkdir(parents=True, exist_ok=True)
         _hand_over(self.folder)
-        if not (self.data / "PG_VERSION").exists():
-            options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C"]
-            self._run(self.bin / "initdb", "--no-sync", *options, self.data)
+        if copy_of:
+            options = ["--no-sync", "--checkpoint=fast", f"--dbname={copy_of.url()}"]
+            self._run(self.bin / "pg_basebackup", *options, "--pgdata", self.data)
+        elif not (self.data / "PG_VERSION").exists():
+            self._initialise()
 
     def __enter__(self) -> Self:
         try:
@@ -157,12 +162,33 @@ class Postgres:
         (self.folder / "backup").rename(self.data)
         self.start()
 
+    def upgrade(self, version: int) -> None:
+        """Restarts one older than 18 as a later version, on the same port, by pg_upgrade."""
+        self.stop()
+        old_bin, old_data = self.bin, self.data.rename(self.folder / f"data-{self.version}")
+        self.version, self.bin = version, provide("postgres", str(version)) / "bin"
+        self._initialise(*(["--no-data-checksums"] if version >= 18 else []))
+        self.write_file("postgresql.conf", self._configuration())
+        self._run(
+            self.bin / "pg_upgrade",
+            "--no-sync",
+            "--username=postgres",
+            f"--old-bindir={old_bin}",
+            f"--old-datadir={old_data}",
+            f"--new-datadir={self.data}",
+        )
+        self.start()
+
     def write_file(self, name: str, text: str) -> None:
         """Into the data folder, for the server's eyes only."""
         path = self.data / name
         path.write_text(text)
         path.chmod(0o600)
         _hand_over(path)
+
+    def _initialise(self, *more: str) -> None:
+        options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C"]
+        self._run(self.bin / "initdb", "--no-sync", *options, *more, self.data)
 
     def _configuration(self) -> str:
         settings = {**self.settings, "port": self.port}
@@ -186,4 +212,4 @@ class Postgres:
     def _run(self, *command: str | Path) -> None:
         done = subprocess.run(command, capture_output=True, text=True, cwd=self.folder, **_owner())
         if done.returncode != 0:
-            raise RuntimeError(f"{command[0]} failed:\n{done.stderr}")
+            raise RuntimeError(f"{command[0]} failed:\n{done.stdout[-2000:]}{done.stderr}")

@@ -1,7 +1,6 @@
 """A table of the lake, as its readers see it."""
 
 import json
-import shutil
 
 from pyiceberg.table import StaticTable
 
@@ -13,18 +12,31 @@ def is_live(snapshot):
     return snapshot.summary.get("headwater.state") == "live"
 
 
+class Query:
+    """The rows of one database that a table should equal."""
+
+    def __init__(self, db, text):
+        self._db = db
+        self._text = text
+
+    def columns(self):
+        return [column.name for column in self._db.sql(f"{self._text} limit 0").description]
+
+    def rows(self, where):
+        return self._db.rows(f"select * from ({self._text}) s where {where or 'true'}")
+
+
 class LakeTable:
-    def __init__(self, lake, name, folder, source_query):
+    """`origin` has the `columns()` and `rows(where)` that the table should have."""
+
+    def __init__(self, lake, name, folder, origin):
         self.name = name
         self.folder = folder
-        self.source_query = source_query
+        self.origin = origin
         self._lake = lake
 
     def exists(self):
         return (self.folder / "metadata/version-hint.text").exists()
-
-    def remove(self):
-        shutil.rmtree(self.folder)
 
     def status(self):
         return self._lake.status()[self.name]
@@ -42,6 +54,15 @@ class LakeTable:
 
     def columns(self):
         return list(self.types())
+
+    def field_ids(self):
+        return {field.name: field.field_id for field in self.iceberg().schema().fields}
+
+    def key(self):
+        return self.iceberg().schema().identifier_field_names()
+
+    def shard_states(self):
+        return {each["shard"]: each["state"] for each in self.status()["shards"]}
 
     def snapshots(self):
         """Oldest first."""
@@ -80,10 +101,14 @@ class LakeTable:
         return normalise(arrow_rows(READERS[reader](self.folder, where, snapshot)))
 
     def source_rows(self, where=None):
-        return self._lake.db.rows(f"select * from ({self.source_query}) s where {where or 'true'}")
+        return self.origin.rows(where)
 
     def matches_source(self):
-        return self.is_live() and self.rows() == self.source_rows()
+        return (
+            self.is_live()
+            and self.rows() == self.source_rows()
+            and self.columns() == self.origin.columns()
+        )
 
     def assert_rows(self, expected, where=None):
         for reader in READERS:
@@ -93,8 +118,7 @@ class LakeTable:
     def assert_matches_source(self, where=None):
         """`where` must mean the same to Postgres and to every reader."""
         assert self.is_live(), f"{self.name} is not live"
-        source = self._lake.db.sql(f"{self.source_query} limit 0")
-        assert self.columns() == [column.name for column in source.description]
+        assert self.columns() == self.origin.columns()
         self.assert_rows(self.source_rows(where), where)
 
     def assert_stopped(self, *words):
@@ -109,8 +133,8 @@ class LakeTable:
 class RemoteTable(LakeTable):
     """One on S3 or in a catalog, as PyIceberg sees it. `load` gives that, or None."""
 
-    def __init__(self, lake, name, load, source_query):
-        super().__init__(lake, name, None, source_query)
+    def __init__(self, lake, name, load, origin):
+        super().__init__(lake, name, None, origin)
         self.iceberg = load
 
     def is_live(self):

@@ -1,0 +1,1 @@
+"""Blocks of many shards in one table."""
