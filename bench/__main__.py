@@ -12,7 +12,20 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bench import (catchup, churn, debezium, engines, fetch, first_copy, lag, s3, shards, source, table, verify)
+from bench import (
+    catchup,
+    churn,
+    debezium,
+    engines,
+    fetch,
+    first_copy,
+    lag,
+    s3,
+    shards,
+    source,
+    table,
+    verify,
+)
 from bench.report import BenchError, Result, log, render
 from bench.workspace import exclusive_use, fresh_scratch
 

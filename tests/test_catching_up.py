@@ -87,6 +87,7 @@ def test_batches_and_the_stream_give_each_change_once_and_alike(db, lake):
     typed.assert_matches_source()
 
 
+@pytest.mark.full
 def test_the_slot_is_held_and_acknowledged_during_batches(db, lake, t):
     in_first_batch = fall_behind(db, FAR)
     fall_behind(db, 2 * ONE_BATCH - 200_000)
@@ -131,7 +132,14 @@ def test_the_log_that_was_read_in_batches_is_released(db, lake, t, once):
     assert IN_BATCHES in run.log
 
 
-@pytest.mark.parametrize(("step", "nth"), [(BATCH, 1), (BATCH, 2), (RENEWED, 1)])
+@pytest.mark.parametrize(
+    ("step", "nth"),
+    [
+        (BATCH, 2),
+        pytest.param(BATCH, 1, marks=pytest.mark.full),
+        pytest.param(RENEWED, 1, marks=pytest.mark.full),
+    ],
+)
 def test_a_kill_loses_nothing_and_leaves_nothing_on_the_server(db, lake, t, step, nth):
     fall_behind(db, ONE_BATCH + 100_000)
     lake.start(f"{step}@{nth}=kill").is_killed()
@@ -141,6 +149,7 @@ def test_a_kill_loses_nothing_and_leaves_nothing_on_the_server(db, lake, t, step
     await_only_the_slot(db)
 
 
+@pytest.mark.full
 def test_ctrl_c_during_batches_frees_the_slot(db, lake, t):
     fall_behind(db, ONE_BATCH + 100_000)
     run = lake.start()
@@ -151,6 +160,7 @@ def test_ctrl_c_during_batches_frees_the_slot(db, lake, t):
     assert_equal(db, t)
 
 
+@pytest.mark.full
 def test_a_transaction_larger_than_memory_comes_in_one_batch_and_appears_at_once(db, lake, t):
     lake.config["memory_limit"] = "128MiB"
     fall_behind(db, 20_000, width=256)
@@ -166,6 +176,7 @@ def test_a_transaction_larger_than_memory_comes_in_one_batch_and_appears_at_once
     assert all(count <= 20_001 or count == counts[-1] for count in counts)
 
 
+@pytest.mark.full
 def test_a_connection_lost_in_the_middle_of_a_batch_repeats_none_of_it(db, lake, t):
     fall_behind(db, 20_000, width=128)
     db.sql(insert(FAR, width=128))
@@ -179,6 +190,7 @@ def test_a_connection_lost_in_the_middle_of_a_batch_repeats_none_of_it(db, lake,
     assert_equal(db, t)
 
 
+@pytest.mark.full
 def test_a_batch_that_the_server_refuses_is_streamed(db, lake, t):
     fall_behind(db, FAR)
     db.set_default("temp_file_limit", "1MB")
@@ -208,14 +220,15 @@ def test_a_server_with_nothing_to_spare_streams(db, lake, t, _):
 
 
 @pytest.mark.private_server(18)
-def test_a_failover_slot_is_streamed(db, lake):
-    db.sql(
-        "create table t (id serial primary key, v int, pad text); create publication p for table t"
-    )
-    db.sql("select pg_create_logical_replication_slot('ours', 'pgoutput', failover => true)")
-    lake.source |= {"slot": "ours", "publication": "p"}
-    t = lake.follow()
-    lake.sync()
+def test_a_slot_that_waits_for_standbys_is_streamed(db, lake, t):
+    db.sql("select pg_create_physical_replication_slot('standby', true)")
+    db.sql("alter system set synchronized_standby_slots = 'standby'")
+    db.sql("select pg_reload_conf()")
     fall_behind(db, FAR)
-    assert IN_BATCHES not in lake.sync().log
+    advance = "select pg_replication_slot_advance('standby', pg_current_wal_lsn())"
+    db.sql(advance)
+    lake.write_config()
+    run = lake.spawn("run", "--once")
+    run.until(lambda: db.sql(advance) and run.status is not None, "it has caught up")
+    assert IN_BATCHES not in run.succeeds().log
     assert_equal(db, t)

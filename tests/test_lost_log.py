@@ -126,9 +126,8 @@ def test_an_altered_publication_is_a_gap(db, lake, t, change, undo):
     assert_stops_until_resynced(db, lake, t)
 
 
-def test_a_table_whose_record_is_lost_stops(db, lake, t):
+def test_a_schema_change_is_noticed_even_if_the_sources_record_is_lost(db, lake, t):
     shutil.rmtree(lake.warehouse / "_headwater")
     db.sql("alter table t alter v type int using v * 100")
-    lake.once().fails("raw.t", "no record")
-    lake.resync(t)
+    lake.sync()
     t.assert_matches_source()

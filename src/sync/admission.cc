@@ -74,7 +74,6 @@ void Mirror::MarkGone(Member& member) {
   member.gone_since = Now();
   member.halt.reset();
   member.wish.reset();
-  member.in_doubt = false;
   member.LetGo();
   WakeDisagreeing();
 }
@@ -111,7 +110,6 @@ void Mirror::Stop(Member& member, Halt halt) {
   }
   member.follower.reset();
   member.wish.reset();
-  member.in_doubt = false;
   if (!member.committed && !IsWaitingFor(member)) member.LetGo();
   if (std::exchange(member.logged, halt.error.what()) != halt.error.what())
     events_.on_stop(halt.error.About(TitleOf(member)));

@@ -161,11 +161,13 @@ class Session {
   }
 
   bool Finished() {
-    if (!desk_->idle() || !std::ranges::all_of(hosts_, &Host::is_settled)) return false;
-    if (!context_.once)
-      return spec_.families.empty() && std::ranges::none_of(mirrors_->all(), &Mirror::MayGoOn);
-    return std::ranges::count_if(mirrors_->all(), &Mirror::HasCaughtUp) ==
-           std::ssize(mirrors_->all());
+    // Each table is asked, since a shard that has once caught up need not hurry again.
+    const bool done =
+        context_.once
+            ? std::ranges::count_if(mirrors_->all(), &Mirror::HasCaughtUp) ==
+                  std::ssize(mirrors_->all())
+            : spec_.families.empty() && std::ranges::none_of(mirrors_->all(), &Mirror::MayGoOn);
+    return done && desk_->idle() && std::ranges::all_of(hosts_, &Host::is_settled);
   }
 
   void StartJobs() {

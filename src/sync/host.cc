@@ -231,7 +231,7 @@ void Host::Check() {
     if (!seat.member.follower) continue;
     Checkpoint& checkpoint = checkpoints.emplace_back(handle);
     if (!seat.faulted()) checkpoint.progress = seat.follower()->TakeProgress();
-    if (seat.faulted() || checkpoint.progress->since || seat.member.in_doubt ||
+    if (seat.faulted() || checkpoint.progress->since || seat.member.in_doubt() ||
         checked_at_ >= seat.checked_at + std::ssize(seats_) * kIdleCheckPerShard) {
       handles.push_back(handle);
       seat.checked_at = checked_at_;

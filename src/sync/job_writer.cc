@@ -197,8 +197,9 @@ void JobWriter::AbandonExcessKeys() {
 
 void JobWriter::Commit(bool incomplete, const TableWriter::MakeEdit& make_edit) {
   state_.live = !incomplete && writer_->awaited().empty() &&
-                std::ranges::all_of(state_.shards | std::views::values,
-                                    [](const Shard& shard) { return shard.state.copy.done(); });
+                std::ranges::all_of(state_.shards | std::views::values, [](const Shard& shard) {
+                  return shard.state.copy.done() && !shard.state.in_doubt;
+                });
   if (!definitions_) definitions_ = SerializeDefinitions(state_);
   TableWriter::State stored{.summary = {{kStateKey, state_.live ? "live" : "copying"}},
                             .bulky = {{kDefinitionsKey, *definitions_}}};

@@ -46,7 +46,6 @@ struct Member {
   std::vector<std::string> awaited;     // See WriteResult.
   std::optional<Verdict> verdict;       // Of the last check.
   bool checking = false;   // Its follower has begun a check, whose verdict has not come.
-  bool in_doubt = false;   // See TableCheck.
   bool caught_up = false;  // With the log's end as it was when it was admitted.
 
   LogPosition needs{};       // The log from here on.
@@ -57,6 +56,7 @@ struct Member {
   ShardRecord ToRecord() const;
 
   bool halted_as(Halt::Kind kind) const { return halt && halt->kind == kind; }
+  bool in_doubt() const { return released && released->state.in_doubt; }
   bool has_let_go() const { return released && released->state.epoch == let_go_epoch; }
   void LetGo() { let_go_epoch = released ? released->state.epoch : 0; }
 

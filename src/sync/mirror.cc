@@ -95,9 +95,10 @@ void Mirror::Decide(MirrorEvents::Weight weight, const Member* member,
 
 void Mirror::Release(Member& member, ShardFollower::Progress progress, const TableCheck* check) {
   Shard& shard = *member.released;
+  progress.state.in_doubt = check != nullptr && check->in_doubt;
+  progress.must_commit |= progress.state.in_doubt != shard.state.in_doubt;
   shard.state = std::move(progress.state);
   member.log_checked = member.follower->log_check().passed();
-  if (check != nullptr) member.in_doubt = check->in_doubt;
   if (check != nullptr && check->shape != shard.definition->shape) {
     ShardDefinition reshaped = *shard.definition;
     reshaped.shape = check->shape;
@@ -130,7 +131,6 @@ bool Mirror::IsIncomplete() const {
   bool any_gone = false;
   bool any_here = false;
   for (const Member& member : members_ | std::views::values) {
-    if (member.in_doubt) return true;
     (member.gone_since ? any_gone : any_here) |= member.released.has_value();
   }
   return !unseen_hosts_.empty() || (any_gone && any_here);
@@ -140,7 +140,7 @@ bool Mirror::HasBecomeLive() const {
   if (live_ || has_awaited_ || !queue_.empty()) return false;
   bool any = false;
   for (const Member& member : members_ | std::views::values) {
-    if (member.released && !member.is_copied()) return false;
+    if (member.released && (!member.is_copied() || member.in_doubt())) return false;
     any |= member.released.has_value();
   }
   return any && !IsIncomplete();
@@ -171,7 +171,7 @@ std::move_only_function<WriteResult()> Mirror::StartJob(bool hurry) {
   }
   job_item_ = queue_.taken();
   for (Member& member : members_ | std::views::values) {
-    if (member.unsent && member.last_item <= job_item_ &&
+    if (member.unsent && std::max(member.first_item, member.last_item) <= job_item_ &&
         (job.must_commit || !job.updates.empty())) {
       job.updates.push_back({member.name, member.released});
       member.unsent = false;
@@ -257,7 +257,8 @@ bool Mirror::HasCaughtUp() {
   for (Member& member : members_ | std::views::values) {
     if (!member.follower) continue;
     member.caught_up |= opened_ && upkeep_at_ != Timestamp() && member.log_checked &&
-                        member.is_copied() && member.awaited.empty() && !member.in_doubt &&
+                        !member.checking && member.is_copied() && member.awaited.empty() &&
+                        !member.in_doubt() &&
                         member.committed->state.epoch == member.released->state.epoch &&
                         member.committed->state.position >= member.follower->log_end();
     all &= member.caught_up;

@@ -87,7 +87,10 @@ void MirrorSet::LoadFrom(size_t first) {
     loads.push_back(context_.pool.Submit([&] { mirror.Load(record_, spec_.hosts); }));
   for (const std::future<void>& load : loads) load.wait();
   for (std::future<void>& load : loads) load.get();
-  for (Mirror& mirror : mirrors_ | std::views::drop(first)) mirror.Begin();
+  for (Mirror& mirror : mirrors_ | std::views::drop(first)) {
+    for (const std::string& host : seen_hosts_) mirror.HostSeen(host);
+    mirror.Begin();
+  }
 }
 
 Mirror* MirrorSet::Find(const std::string& name) {
@@ -129,6 +132,7 @@ std::vector<Enrolment> MirrorSet::Enrol(const std::string& host, std::span<const
 }
 
 void MirrorSet::HostSeen(const std::string& host) {
+  seen_hosts_.insert(host);
   for (Mirror& mirror : mirrors_) mirror.HostSeen(host);
 }
 

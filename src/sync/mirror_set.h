@@ -1,6 +1,8 @@
 #pragma once
 
 #include <deque>
+#include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -51,6 +53,7 @@ class MirrorSet {
   SourceRecord record_;
   bool record_changed_ = true;
   bool lists_tables_ = false;
+  std::set<std::string> seen_hosts_;
   std::deque<Mirror> mirrors_;
   std::map<std::string, Mirror*> by_folded_name_;
 };

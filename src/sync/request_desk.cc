@@ -145,6 +145,7 @@ bool RequestDesk::Check(Open& open, Mirror& mirror, Member& member) {
   if (member.follower && !member.checking && member.is_copied() && member.follower->plan().done()) {
     member.verdict.reset();
     member.checking = true;
+    member.caught_up = false;
     member.follower->StartCheck(open.request.kind == Kind::kRepair ? Reading::kRepair
                                                                    : Reading::kVerify);
     open.asked.insert(id);

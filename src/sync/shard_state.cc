@@ -16,6 +16,7 @@ json ToJson(const ShardState& state) {
                 {"witness", ToString(state.witness.position)},
                 {"watermark_us", ToMicros(state.watermark)}};
   if (state.witness.committed_at) shard["witness_us"] = ToMicros(*state.witness.committed_at);
+  if (state.in_doubt) shard["in_doubt"] = true;
   if (!state.nulled.empty()) shard["nulled"] = state.nulled;
   if (!state.copy.done()) {
     json& copy = shard["copy"] = {{"number", state.copy.number},
@@ -35,7 +36,8 @@ ShardState StateFromJson(const json& shard) {
                    .position = ParseLogPosition(shard.at("position").get<std::string>()),
                    .witness = {ParseLogPosition(shard.at("witness").get<std::string>())},
                    .watermark = FromMicros(shard.at("watermark_us")),
-                   .nulled = shard.value("nulled", NulledCounts())};
+                   .nulled = shard.value("nulled", NulledCounts()),
+                   .in_doubt = shard.value("in_doubt", false)};
   if (shard.contains("witness_us")) state.witness.committed_at = FromMicros(shard.at("witness_us"));
   if (!shard.contains("copy")) {
     state.copy.remaining.emplace();

@@ -37,6 +37,7 @@ struct ShardState {
   Timestamp watermark;  // The table holds all that the source had committed by then.
   CopyPlan copy;
   NulledCounts nulled;
+  bool in_doubt = false;  // See TableCheck.
 };
 
 // What is followed. It seldom changes.

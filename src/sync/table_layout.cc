@@ -29,6 +29,11 @@ ColumnMap ColumnsFor(const TableSpec& spec, const TableDescription& source, cons
         {is_own ? --own_id : source.column_ids.at(field.name), field.name, field.type});
   }
   if (spec.sharded) {
+    if (schema.Find(kShardColumn)) {
+      throw Error(ErrorKind::kConfig,
+                  "the source's column \"_shard\" has the name of one that Headwater adds",
+                  "Leave it out with `exclude: [_shard]`.");
+    }
     if (!schema.key.empty()) schema.key.push_back(static_cast<int>(schema.fields.size()));
     schema.fields.push_back({kShardColumn, {TypeKind::kString}});
     map.columns.push_back({kShardColumnId, kShardColumn, {TypeKind::kString}});

@@ -59,7 +59,9 @@ class LakeTable:
         return {field.name: field.field_id for field in self.iceberg().schema().fields}
 
     def key(self):
-        return self.iceberg().schema().identifier_field_names()
+        table = self.iceberg()
+        ids = table.properties["headwater.key-field-ids"].split(",")
+        return {table.schema().find_column_name(int(id)) for id in ids}
 
     def shard_states(self):
         return {each["shard"]: each["state"] for each in self.status()["shards"]}

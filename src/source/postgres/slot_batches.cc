@@ -17,13 +17,15 @@ constexpr std::string_view kCopySuffix = "_catching_up";
 constexpr size_t kCopyHeaderBytes = 19;
 
 // One slot and one sender are left for others, and one more sender for our next stream. A copy of
-// a failover slot would give changes that the standbys lack.
+// a failover slot would not wait for the standbys that the slot itself waits for.
 constexpr std::string_view kRoomSql = R"(
   select (select count(*) + 2 from pg_replication_slots)
            <= current_setting('max_replication_slots')::int
      and (select count(*) + 2 from pg_stat_replication) <= current_setting('max_wal_senders')::int
      and not exists (select from pg_replication_slots s
-                     where slot_name = {} or slot_name = {} and to_jsonb(s) ->> 'failover' = 'true'))";
+                     where slot_name = {}
+                        or slot_name = {} and to_jsonb(s) ->> 'failover' = 'true'
+                           and current_setting('synchronized_standby_slots', true) <> ''))";
 
 // Without these the server would keep the copy of a client that died until it has decoded the
 // batch, or for hours if the client's machine is gone.
@@ -69,7 +71,7 @@ Backlog BacklogAt(LogPosition position, const Result& slot) {
 // `max_connections` or the role's limit.
 SlotBatches::SlotBatches(const SourceOptions& options, bool binary, LogPosition start,
                          const std::stop_token& stop)
-    : connection_(options.url, stop, Protocol::kReplication),
+    : connection_(options.login, stop, Protocol::kReplication),
       slot_(QuoteLiteral(options.slot)),
       copy_(QuoteLiteral(options.slot.substr(0, kLongestSlotName - kCopySuffix.size()) +
                          std::string(kCopySuffix))),

@@ -38,7 +38,7 @@ Duration ReadSilenceLimit(Connection& connection) {
 
 SlotStream::SlotStream(const SourceOptions& options, LogPosition confirmed,
                        const std::atomic<LogPosition>& acknowledged, const std::stop_token& stop)
-    : connection_(options.url, stop, Protocol::kReplication),
+    : connection_(options.login, stop, Protocol::kReplication),
       slot_(options.slot),
       publication_(options.publication),
       silence_limit_(ReadSilenceLimit(connection_)),

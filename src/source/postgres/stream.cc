@@ -44,8 +44,8 @@ class Stream : public ChangeStream {
         stop_(stop),
         binary_(plan.binary),
         confirmed_at_start_(plan.confirmed),
-        decoder_(plan.tables, plan.start),
-        stream_(Connect()),
+        decoder_(plan.tables, plan.start, plan.batch_bytes),
+        stream_(Connect(stop)),
         position_(plan.start),
         sample_start_(plan.start) {
     stream_->Start(position_, binary_);
@@ -78,15 +78,15 @@ class Stream : public ChangeStream {
     if (!stream_ || !stream_->Close()) return;
     if (released_ >= std::min(Confirmed(), batches_end_)) return;
     try {
-      Connect()->TakeOver();
+      Connect({})->TakeOver();  // Our own token may be set by now.
     } catch (const Error& error) {
       spdlog::debug("the log that was read in batches is kept until next time: {}", error.what());
     }
   }
 
  private:
-  std::unique_ptr<SlotStream> Connect() {
-    return std::make_unique<SlotStream>(options_, confirmed_at_start_, acknowledged_, stop_);
+  std::unique_ptr<SlotStream> Connect(const std::stop_token& stop) {
+    return std::make_unique<SlotStream>(options_, confirmed_at_start_, acknowledged_, stop);
   }
 
   LogPosition Confirmed() const { return std::max(acknowledged_.load(), confirmed_at_start_); }
@@ -205,7 +205,7 @@ class Stream : public ChangeStream {
   // A connection streams only once. The next is made first, so that the slot is free only for the
   // round trips between our commands.
   void RenewStream() {
-    std::unique_ptr<SlotStream> next = Connect();
+    std::unique_ptr<SlotStream> next = Connect(stop_);
     stream_.reset();
     released_ = Confirmed();
     next->TakeOver();
