@@ -18,6 +18,9 @@ from bench.workspace import SCRATCH, warm
 ONE = Shape(servers=1, databases=1, shards=1)
 MANY = Shape(servers=3, databases=96, shards=480)
 
+# A slot's sender reads all of its server's log, so this spares the servers 31 readings in 32.
+SCHEMAS = Shape(servers=3, databases=3, shards=480)
+
 # At full scale, 2,000 rows and 2,000 changes for each of the many.
 _TRANSACTIONS_PER_SHARD = max(2, 20 * scale.ROWS // scale.FULL_ROWS)
 ROWS = CHANGES = _TRANSACTIONS_PER_SHARD * CHANGES_PER_TRANSACTION * MANY.shards
@@ -81,12 +84,18 @@ class Watcher:
 def measure() -> list[Result]:
     with serve(SCRATCH / "one", ONE, ROWS) as fleet:
         one = _catch_up(fleet)
-    with serve(SCRATCH / "many", MANY, ROWS) as fleet:
-        many = _catch_up(fleet)
-        lag = _lag(fleet)
+    results = []
+    for shape in SCHEMAS, MANY:
+        name = f"shards in {shape.databases} databases"
+        with serve(SCRATCH / name.replace(" ", "-"), shape, ROWS) as fleet:
+            results += [_compare(name, _catch_up(fleet), one), _lag(f"{name}, lag", fleet)]
+    return results
+
+
+def _compare(name: str, many: Usage, one: Usage) -> Result:
     ratio = one.seconds / many.seconds
-    catching_up = Result(
-        measure="shards",
+    return Result(
+        measure=name,
         ours=rate(CHANGES, "changes", many.seconds),
         baseline=f"1 shard: {rate(CHANGES, 'changes', one.seconds)}",
         ratio=f"{ratio:.2f}",
@@ -95,7 +104,6 @@ def measure() -> list[Result]:
         usage=many,
         note=f"{ROWS:,} rows and {CHANGES:,} changes, spread evenly.",
     )
-    return [catching_up, lag]
 
 
 def _catch_up(fleet: Fleet) -> Usage:
@@ -116,7 +124,7 @@ def _catch_up(fleet: Fleet) -> Usage:
     return usage
 
 
-def _lag(fleet: Fleet) -> Result:
+def _lag(name: str, fleet: Fleet) -> Result:
     fleet.on_each_host(Host.begin_audit)
     os.sync()
     with Process("run", wrapped(fleet.run_command())) as writer:
@@ -144,7 +152,7 @@ def _lag(fleet: Fleet) -> Result:
     achieved = len(lags) * CHANGES_PER_TRANSACTION / (end - start)
     kept_pace = achieved >= RATE * LEAST_SHARE_OF_RATE
     return Result(
-        measure="shards lag",
+        measure=name,
         ours=f"p99 {p99:.2f} s, p50 {p50:.2f} s at {achieved:,.0f} changes/s",
         target=f"<= {TARGET_LAG_SECONDS} s",
         met=kept_pace and p99 <= TARGET_LAG_SECONDS,

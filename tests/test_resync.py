@@ -191,3 +191,19 @@ def test_reattach_moves_a_host_to_a_restored_dump_on_another_server(lake, fleet)
     lake.sync_without_copy()
     t.assert_matches_source()
     assert t.field_ids() == fields
+
+
+def test_a_reattach_that_failed_vouches_for_no_later_gap(lake, fleet):
+    fleet.add("eu1", "shard1")
+    eu2 = fleet.add("eu2", "shard2", server=fleet.new_server())
+    t = fleet.follow()
+    lake.sync()
+    eu2.sql("delete from shard2.t where id = 1")
+    eu2.drop_slots()
+    eu2.disconnect()
+    eu2.server.stop()
+    run = lake.start()
+    run.until(lambda: t.status()["running"], "it runs")
+    lake.command("reattach", fleet.source).fails("eu2")
+    eu2.server.start()
+    run.until(lambda: t.shard_states()["eu2/shard2.t"] == "stopped", "the gap is named")

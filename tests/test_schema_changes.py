@@ -126,6 +126,24 @@ CHANGES = {
 }
 
 MIGRATIONS = {
+    "add, take back, add again": [
+        "alter table t add note text",
+        "update t set note = 'x' where id = 1",
+        "alter table t drop note",
+        "alter table t add note text",
+    ],
+    "a name passes to a new column beside a drop": [
+        "alter table t add note text",
+        "update t set note = 'x' where id = 1",
+        "alter table t rename note to old_note",
+        "alter table t add note text, drop price",
+    ],
+    "a wider key comes and goes": [
+        "alter table t drop constraint t_pkey, add primary key (id, v)",
+        "insert into t (id, v) values (1, 9)",
+        "delete from t where v = 9",
+        "alter table t drop constraint t_pkey, add primary key (id)",
+    ],
     "add, backfill, drop, rename": [
         "alter table t add v2 bigint",
         "update t set v2 = v * 10 where id <= 2",
@@ -372,3 +390,37 @@ def test_a_kill_in_the_midst_of_following_a_change_loses_nothing(db, lake, step,
     lake.delete_cache()
     lake.sync()
     t.assert_matches_source()
+
+
+def test_a_filter_is_applied_again_when_its_name_passes_to_another_column(db, lake):
+    db.create_t(4)
+    db.sql("alter table t add w int; update t set w = -v")
+    t = lake.follow(where="v > 2", equals="select * from t where v > 2")
+    lake.sync()
+    db.sql("alter table t rename v to was; alter table t rename w to v")
+    lake.sync()
+    t.assert_rows([])
+
+
+@pytest.mark.parametrize("term", ["v", "truncate(10, v)"])
+def test_a_column_that_partitions_the_table_is_widened(db, lake, term):
+    db.create_t(9)
+    t = lake.follow(partition_by=[term])
+    lake.sync()
+    db.sql("alter table t alter v type bigint")
+    db.sql("delete from t where id = 1; update t set v = 1e12 where id = 2")
+    lake.sync()
+    for where in None, "v = 3", "v > 100":
+        t.assert_matches_source(where)
+
+
+def test_the_past_is_read_with_the_columns_that_it_had(db, lake):
+    db.create_t(1)
+    t = lake.follow()
+    lake.sync()
+    lake.command("pin", t.name, "before").succeeds()
+    db.sql("alter table t alter v type text using 'x'; alter table t rename v to w")
+    lake.sync()
+    query = ["query", "select v from raw.t", "--as-of", "before", "--format", "csv"]
+    assert lake.command(*query).succeeds().output == "v\n1\n"
+    lake.command("rollback", t.name, "--to", "before").fails('"v"', "--as-of")

@@ -95,3 +95,48 @@ def test_a_dropped_table_stops_alone_and_keeps_its_rows(db, lake):
     run.until(lambda: t.status()["state"] == "stopped", "the table stops")
     t.assert_stopped("public.t")
     t.assert_rows(rows)
+
+
+@pytest.mark.parametrize(
+    "hide",
+    [
+        lambda *names: {"mask": dict.fromkeys(names, "redact")},
+        lambda *names: {"exclude": list(names)},
+    ],
+    ids=["mask", "exclude"],
+)
+def test_a_hidden_column_whose_name_another_takes_does_not_leak(db, lake, hide):
+    lake.follow(**hide("email"))
+    lake.sync()
+    db.sql("alter table t rename email to was; alter table t add email text; update t set v = 5")
+    lake.once().fails('"email"', '"was"', "mask")
+    lake.command("resync", "raw.t").fails('"was"', status=(2,))
+    t = lake.follow(**hide("email", "was"))
+    lake.sync()
+    assert t.query("select sum(v) from t") == [(10,)]
+    assert lake.places_that_hold("sEcReT") == []
+
+
+def test_a_column_cannot_take_the_name_of_a_partition_field(db, lake):
+    lake.follow(partition_by=["bucket(4, id)"])
+    lake.sync()
+    db.sql("alter table t add id_bucket_4 text; update t set v = 5")
+    lake.once().fails("id_bucket_4", "partition field", "exclude")
+    t = lake.follow(
+        partition_by=["bucket(4, id)"], exclude=["id_bucket_4"], equals="select id, v, email from t"
+    )
+    lake.sync()
+    t.assert_matches_source()
+
+
+def test_a_change_that_would_lose_rows_marked_as_deleted_waits_for_approval(db, lake):
+    t = lake.follow(on_delete="mark")
+    lake.sync()
+    db.sql("delete from t where id = 1")
+    lake.sync()
+    db.sql("alter table t alter id type text")
+    lake.once().fails("deleted rows", "headwater resume")
+    assert t.query("select id, _deleted from t") == [(1, True), (2, False)]
+    lake.command("resume", t.name).succeeds()
+    lake.sync()
+    assert t.query("select id, _deleted from t") == [("2", False)]

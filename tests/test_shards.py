@@ -339,3 +339,32 @@ def test_a_source_column_called_shard_must_be_excluded(db, lake):
     t = follow_shards(lake, select="id, v", exclude=["_shard"])
     lake.sync()
     t.assert_matches_source()
+
+
+def test_a_url_that_leads_to_a_database_without_the_tables_removes_no_row(lake, fleet):
+    fleet.add("eu1", "shard1")
+    eu2 = fleet.add("eu2", "shard2")
+    t = fleet.follow()
+    lake.sync()
+    fleet.entries["eu2"] = fleet.new_server().url()
+    lake.once().fails("eu2", "another database")
+    t.assert_matches_source()
+    fleet.entries["eu2"] = eu2.url()
+    lake.sync_without_copy()
+
+
+def test_rows_stay_while_a_host_that_they_may_have_moved_to_is_down(lake, fleet):
+    eu1 = fleet.add("eu1", "shard1", "shard3")
+    eu2 = fleet.add("eu2", "shard2", server=fleet.new_server())
+    t = fleet.follow()
+    lake.sync()
+    rows = t.rows()
+    eu2.create_shard("shard3")
+    eu2.disconnect()
+    eu2.server.stop()
+    eu1.sql("drop schema shard3 cascade")
+    lake.once().fails("eu2")
+    assert t.rows() == rows
+    eu2.server.start()
+    lake.sync()
+    t.assert_matches_source()

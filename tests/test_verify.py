@@ -1,5 +1,7 @@
 """Comparing a table with its source, and mending it."""
 
+import json
+
 import pytest
 
 from tests.harness.lake import SMALL_CHUNKS
@@ -145,3 +147,37 @@ def test_a_wrong_name_is_refused(lake, t, command):
     lake.command(command, "raw.tt").fails("raw.tt", status=(2,))
     lake.command(command, w.name).fails("raw.w", "source", status=(1, 2))
     lake.command(command, t.name, "--shard", "nope").fails("nope", status=(1, 2))
+
+
+def test_a_source_with_no_page_left_is_compared_only_once_the_stream_is_there(db, lake, t):
+    db.create_t(200_000, "busy")
+    db.sql("delete from t")
+    db.sql("vacuum t")
+    assert counts(lake.verify(t)) == (0, 0, 0)
+
+
+def test_checking_one_table_lets_go_of_no_other(db, lake, t):
+    db.create_t(10, "other")
+    lake.source["max_retained_log"] = "2MiB"
+    lake.follow("other")
+    lake.sync()
+    db.write_log(megabytes=3)
+    lake.verify(t)
+    lake.sync_without_copy()
+
+
+def test_a_new_column_on_another_host_hides_no_extra_row(lake, fleet):
+    eu1, eu2 = fleet.add("eu1", "shard1", rows=1000), fleet.add("eu2", "shard2")
+    lake.source |= SMALL_CHUNKS
+    t = fleet.follow()
+    lake.sync()
+    lake.change_unseen(eu1, "delete from shard1.t where id = 2", "--shard", "eu1")
+    gate = lake.gate("copy.read:*", 2)
+    run = lake.start(gate)
+    run.until(lambda: t.status()["running"], "it runs")
+    verify = lake.spawn("verify", t.name, "--json", "--shard", "eu1")
+    run.reach(gate)
+    eu2.sql("alter table shard2.t add note text")
+    run.until(lambda: "note" in t.columns(), "the column is added")
+    gate.open()
+    assert counts(json.loads(verify.wait().output)) == (0, 1, 0)

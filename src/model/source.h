@@ -28,6 +28,11 @@ struct TableRequest {
 
   // Columns to deliver as the text that the source prints for them, whatever their type.
   std::set<std::string> as_text;
+
+  // Columns that are masked or excluded, which no rename may bring to light; and, in lower case,
+  // those by which rows are filtered, masked or cast.
+  std::set<std::string> hidden;
+  std::set<std::string> shaping;
 };
 
 struct TableDescription {

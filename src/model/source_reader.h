@@ -57,6 +57,9 @@ class SourceReader {
   // Waits until every transaction that is running now has ended and is visible.
   virtual void AwaitRunningTransactions() = 0;
 
+  // See Chunk::end.
+  virtual LogPosition LogEnd() = 0;
+
   // Ranges, none empty, that cover every row written before this call.
   virtual std::vector<CopyRange> PlanCopy(TableHandle table) = 0;
 

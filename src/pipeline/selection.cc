@@ -194,6 +194,14 @@ TableRequest MakeRequest(const TableConfig& table) {
       mentioned.insert(FoldCase(mention.name));
     }
   }
+  request.shaping = mentioned;
+  request.hidden.insert(selection.exclude.begin(), selection.exclude.end());
+  for (const std::string& column : selection.mask | std::views::keys) {
+    request.hidden.insert(column);
+    request.shaping.insert(FoldCase(column));
+  }
+  for (const std::string& column : selection.columns | std::views::keys)
+    request.shaping.insert(FoldCase(column));
   if (selection.include || !selection.exclude.empty()) {
     request.wants = [selection, mentioned](std::string_view column) {
       return Keeps(selection, column) || mentioned.contains(FoldCase(column));

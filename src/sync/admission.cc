@@ -57,7 +57,13 @@ void Mirror::Enrol(const std::string& host, std::span<const TableName> listed, c
     return entry.second.host == host && !entry.second.released && !wanted.contains(entry.first);
   });
   for (auto& [name, member] : members_) {
-    if (member.host == host && !wanted.contains(name) && !member.gone_since) MarkGone(member);
+    if (member.host != host || wanted.contains(name) || member.gone_since) continue;
+    // Another database says nothing of what the shard's own still has.
+    if (member.IsOf(log) || member.has_let_go() || Wishes(member, Wish::Kind::kResync)) {
+      MarkGone(member);
+    } else {
+      Stop(member, FindGap(member, log).value());
+    }
   }
   for (auto& [name, table] : wanted) {
     Member& member = members_.try_emplace(name, name).first->second;
@@ -127,20 +133,19 @@ bool Mirror::Admit(const Enrolment& enrolment, const LogExtent& log) {
     return false;
   }
   const std::vector<std::string>& causes = enrolment.followed.change.causes;
-  const std::string change = "a schema change awaits approval: " + Join(causes);
-  if (spec_.needs_approval && !causes.empty() && member.approved != change &&
-      !Wishes(member, Wish::Kind::kResync)) {
-    Stop(member,
-         {Halt::Kind::kUnapproved,
-          {ErrorKind::kInput, change, "To follow it, run: headwater resume " + spec_.name}});
-    return false;
-  }
+  if (spec_.needs_approval && !causes.empty() && !IsApproved(member, Join(causes))) return false;
   auto kind = Halt::Kind::kFailed;
   try {
     if (!enrolment.needs_new_position()) CheckNoGap(log, member.released->state.position);
     kind = Halt::Kind::kDisagrees;
     const ColumnFit fit = Fit(member, enrolment.columns, enrolment.followed.same_table);
     kind = Halt::Kind::kFailed;
+    if (spec_.rules.marks_deletes && fit.all_need_copies && !spec_.needs_approval &&
+        !IsApproved(member,
+                    "its key or a column's type changed, and the deleted rows that it keeps would "
+                    "lose that column's values, or be removed if it is in the key")) {
+      return false;
+    }
     iceberg::Definition layout = LayOut(spec_, fit.lake.columns);
     std::vector<PartitionTerm> terms = partitioning_;
     for (PartitionTerm& term : terms) {
@@ -160,6 +165,15 @@ bool Mirror::Admit(const Enrolment& enrolment, const LogExtent& log) {
     Stop(member, {kind, error});
     return false;
   }
+}
+
+// If not, it stops the shard.
+bool Mirror::IsApproved(Member& member, const std::string& change) {
+  const std::string message = "a schema change awaits approval: " + change;
+  if (member.approved == message || Wishes(member, Wish::Kind::kResync)) return true;
+  Stop(member, {Halt::Kind::kUnapproved,
+                {ErrorKind::kInput, message, "To follow it, run: headwater resume " + spec_.name}});
+  return false;
 }
 
 ColumnFit Mirror::Fit(const Member& member, ColumnMap wanted, bool same_ids) const {
@@ -251,6 +265,8 @@ void Mirror::ChangeLake(const Member& cause, const ColumnFit& fit) {
       member.released->definition = std::make_shared<const ShardDefinition>(std::move(renamed));
       if (fit.all_need_copies) Refresh(member);
     }
+    // The writer is opened again, and forgets the marks of a check.
+    if (member.checking) Unfollow(member);
     item.updates.push_back({member.name, member.released});
   }
   Enqueue(std::move(item), Timestamp());

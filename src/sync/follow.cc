@@ -152,7 +152,7 @@ class Session {
 
   // A table that one host has dropped may be one that another has not yet noticed.
   void Retire() {
-    if (!std::ranges::all_of(hosts_, [](auto& host) { return host.is_settled() || host.error(); }))
+    if (!std::ranges::all_of(hosts_, [](auto& host) { return host.is_settled() && !host.error(); }))
       return;
     const Duration patience = context_.once ? Duration() : 2 * Host::SurveyInterval(spec_.tick);
     for (Mirror& mirror : mirrors_->all()) {

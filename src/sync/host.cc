@@ -21,7 +21,10 @@ constexpr Duration kReadWaitPerHost = milliseconds(2);
 constexpr Duration kMinReadWait = milliseconds(25);
 
 // A shard that has no changes is checked this much less often for each shard of its host.
-constexpr Duration kIdleCheckPerShard = milliseconds(10);
+constexpr Duration kIdleCheckPerShard = milliseconds(4);
+
+// What waits for a check takes memory that the other hosts need.
+constexpr Duration kCheckLimit = std::chrono::seconds(30);
 
 struct Enrolled {
   std::vector<Enrolment> enrolments;
@@ -69,6 +72,13 @@ Duration Host::SurveyInterval(Duration tick) { return 5 * tick; }
 
 void Host::Step(MirrorSet* mirrors) {
   mirrors_ = mirrors;
+  if (checking_ && Now() > checked_at_ + kCheckLimit) {
+    Fail({ErrorKind::kTransient, "the server has not answered for " + FormatDuration(kCheckLimit),
+          "Check the server and the network."});
+  }
+  // New tables can wait for what would have to start over.
+  relink_wanted_ |= listing_changed_ && !inside_transaction_ &&
+                    std::ranges::none_of(members_ | std::views::values, &Member::checking);
   if (relink_wanted_ && phase_ == Phase::kFollowing) Drop(/*in_order=*/true);
   if (phase_ == Phase::kDown && Now() >= connect_at_) Connect();
   if (phase_ == Phase::kGreeted && mirrors != nullptr) Enrol();
@@ -229,13 +239,14 @@ void Host::Check() {
   std::vector<TableHandle> handles;
   for (auto& [handle, seat] : seats_) {
     if (!seat.member.follower) continue;
-    Checkpoint& checkpoint = checkpoints.emplace_back(handle);
-    if (!seat.faulted()) checkpoint.progress = seat.follower()->TakeProgress();
-    if (seat.faulted() || checkpoint.progress->since || seat.member.in_doubt() ||
-        checked_at_ >= seat.checked_at + std::ssize(seats_) * kIdleCheckPerShard) {
-      handles.push_back(handle);
-      seat.checked_at = checked_at_;
-    }
+    const bool is_idle = !seat.faulted() && !seat.follower()->progress().since &&
+                         !seat.member.in_doubt() && (seat.member.caught_up || !context_.once);
+    if (is_idle && checked_at_ < seat.checked_at + std::ssize(seats_) * kIdleCheckPerShard)
+      continue;
+    seat.checked_at = checked_at_;
+    handles.push_back(handle);
+    checkpoints.emplace_back(handle);
+    if (!seat.faulted()) checkpoints.back().progress = seat.follower()->TakeProgress();
   }
   const bool surveys = !context_.once && checked_at_ >= surveyed_at_ + SurveyInterval(source_.tick);
   if (surveys) surveyed_at_ = checked_at_;
@@ -286,7 +297,7 @@ void Host::FinishCheck(std::vector<Checkpoint> checkpoints, const Sighting& sigh
   const std::set now(sighting.listed->begin(), sighting.listed->end());
   std::vector<TableName> changed;
   std::ranges::set_symmetric_difference(before, now, std::back_inserter(changed));
-  relink_wanted_ |=
+  listing_changed_ |=
       std::ranges::any_of(changed, std::bind_front(&MirrorSet::IsListedFor, mirrors_));
   listed_ = *sighting.listed;
 }
@@ -295,10 +306,9 @@ void Host::Judge(Checkpoint checkpoint, const Observation& seen) {
   Seat& seat = seats_.at(checkpoint.handle);
   Member& member = seat.member;
   if (!member.follower) return;
-  const auto found = seen.tables.find(checkpoint.handle);
-  const TableCheck* const check = found == seen.tables.end() ? nullptr : &found->second;
-  if (check != nullptr && check->reshaping) {
-    seat.reshaping = check->reshaping;
+  const TableCheck& check = seen.tables.at(checkpoint.handle);
+  if (check.reshaping) {
+    seat.reshaping = check.reshaping;
   } else if (checkpoint.progress) {
     ShardState& state = checkpoint.progress->state;
     if (state.position >= seen.flushed) state.watermark = std::max(state.watermark, seen.time);
@@ -318,7 +328,7 @@ void Host::Judge(Checkpoint checkpoint, const Observation& seen) {
 void Host::LetGoOfLaggards(LogPosition flushed) {
   if (relink_wanted_) return;
   for (const auto& [mirror, member] : members_) {
-    if (member->follower || !member->Hold(*log_) ||
+    if (member->follower || !mirror->spec().selected || !member->Hold(*log_) ||
         std::to_underlying(flushed) <=
             std::to_underlying(member->needs) + source_.max_retained_log) {
       continue;
@@ -332,8 +342,7 @@ void Host::LetGoOfLaggards(LogPosition flushed) {
 }
 
 std::optional<LogPosition> Host::Releasable() const {
-  if (link_.pump() == nullptr || std::ranges::any_of(mirrors_->all(), &Mirror::unreadable))
-    return std::nullopt;
+  if (link_.pump() == nullptr || mirrors_->KeepsLogForUnreadable(name())) return std::nullopt;
   LogPosition position = reached_;
   for (const Member* member : members_ | std::views::values)
     position = std::min(position, member->Hold(*log_).value_or(position));
@@ -346,7 +355,8 @@ void Host::Acknowledge(LogPosition position) {
 }
 
 bool Host::is_settled() const {
-  if (phase_ != Phase::kFollowing || relink_wanted_ || !view_) return has_given_up();
+  if (phase_ != Phase::kFollowing || relink_wanted_ || listing_changed_ || !view_)
+    return has_given_up();
   if (std::ranges::any_of(seats_ | std::views::values, [](const Seat& seat) {
         return seat.member.follower && seat.faulted();
       })) {
@@ -376,7 +386,7 @@ void Host::Drop(bool in_order) {
   view_.reset();
   reached_ = acknowledged_ = {};
   checked_at_ = {};
-  streams_ = inside_transaction_ = checking_ = relink_wanted_ = false;
+  streams_ = inside_transaction_ = checking_ = relink_wanted_ = listing_changed_ = false;
 }
 
 void Host::Fail(const Error& error) {

@@ -109,6 +109,7 @@ class Host {
   bool checking_ = false;
   bool last_check_due_ = false;
   bool relink_wanted_ = false;
+  bool listing_changed_ = false;
 };
 
 }  // namespace headwater

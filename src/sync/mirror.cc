@@ -30,7 +30,7 @@ void Mirror::Load(const SourceRecord& record, const std::vector<HostSpec>& hosts
   });
   for (Member& member : members_ | std::views::values) {
     if (std::ranges::contains(hosts, member.host, &HostSpec::name)) {
-      unseen_hosts_.erase(member.host);
+      if (member.released) unseen_hosts_.erase(member.host);
     } else if (active()) {
       member.gone_since = Now();
       member.halt.reset();
@@ -79,7 +79,7 @@ void Mirror::LoadTable(const SourceRecord& record) {
 }
 
 void Mirror::Begin() {
-  if (paused_) Decide(MirrorEvents::Weight::kNotable, nullptr, "it is paused");
+  if (paused_) events_.on_decision(MirrorEvents::Weight::kNotable, spec_.name + " is paused");
   if (error_ && spec_.selected) events_.on_stop(error_->About(spec_.name));
 }
 
@@ -93,15 +93,15 @@ void Mirror::Decide(MirrorEvents::Weight weight, const Member* member,
   events_.on_decision(weight, (member != nullptr ? TitleOf(*member) : spec_.name) + ": " + text);
 }
 
-void Mirror::Release(Member& member, ShardFollower::Progress progress, const TableCheck* check) {
+void Mirror::Release(Member& member, ShardFollower::Progress progress, const TableCheck& check) {
   Shard& shard = *member.released;
-  progress.state.in_doubt = check != nullptr && check->in_doubt;
+  progress.state.in_doubt = check.in_doubt;
   progress.must_commit |= progress.state.in_doubt != shard.state.in_doubt;
   shard.state = std::move(progress.state);
   member.log_checked = member.follower->log_check().passed();
-  if (check != nullptr && check->shape != shard.definition->shape) {
+  if (check.shape != shard.definition->shape) {
     ShardDefinition reshaped = *shard.definition;
-    reshaped.shape = check->shape;
+    reshaped.shape = check.shape;
     shard.definition = std::make_shared<const ShardDefinition>(std::move(reshaped));
     progress.must_commit = true;
   }
@@ -226,6 +226,11 @@ void Mirror::FinishJob(WriteResult result) {
 
 void Mirror::Refresh(Member& member) {
   member.released->state.copy.Refresh();
+  Unfollow(member);
+}
+
+void Mirror::Unfollow(Member& member) {
+  member.checking = false;
   if (std::exchange(member.follower, nullptr)) events_.relink(member.host);
 }
 

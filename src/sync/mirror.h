@@ -65,9 +65,8 @@ class Mirror {
   bool HasShardsToRetire(Duration patience) const;
   void Retire();
 
-  // Takes what a follower has made, now that its source has been checked. `check` is null if it has
-  // made no step.
-  void Release(Member& member, ShardFollower::Progress progress, const TableCheck* check);
+  // Takes what a follower has made, now that its source has been checked.
+  void Release(Member& member, ShardFollower::Progress progress, const TableCheck& check);
   bool IsWaitingFor(const Member& member) const { return member.last_item > done_item_; }
 
   // With `hurry`, changes do not wait for the commit interval, and upkeep is no reason for a job.
@@ -93,6 +92,8 @@ class Mirror {
  private:
   void LoadTable(const SourceRecord& record);
   std::optional<Enrolment> Prepare(Member& member, const LogExtent& log);
+  bool IsApproved(Member& member, const std::string& change);
+  void Unfollow(Member& member);
   void MarkGone(Member& member);
   ColumnFit Fit(const Member& member, ColumnMap wanted, bool same_ids) const;
   void Accept(Member& member, const Enrolment& enrolment, const ColumnFit& fit,

@@ -153,6 +153,21 @@ std::vector<TableName> MirrorSet::TakeForgotten(const std::string& host) {
   return {forgotten.begin(), forgotten.end()};
 }
 
+bool MirrorSet::KeepsLogForUnreadable(const std::string& host) {
+  const bool past_limit = record_.hosts[host].retained_bytes > spec_.max_retained_log;
+  bool keeps = false;
+  for (const Mirror& mirror : mirrors_) {
+    if (!mirror.unreadable()) continue;
+    for (ShardRecord& shard : record_.tables[mirror.spec().name].shards | std::views::values) {
+      if (shard.host != host || shard.let_go) continue;
+      keeps = true;  // Until the record has been saved, too.
+      shard.let_go = past_limit;
+      record_changed_ |= past_limit;
+    }
+  }
+  return keeps;
+}
+
 void MirrorSet::SetHostRecord(const std::string& host, HostRecord now) {
   HostRecord& entry = record_.hosts[host];
   if (!now.retained_bytes) now.retained_bytes = entry.retained_bytes;

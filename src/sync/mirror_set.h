@@ -36,6 +36,10 @@ class MirrorSet {
   // The host's tables that only lake tables which have left the config read. It gives each once.
   std::vector<TableName> TakeForgotten(const std::string& host);
 
+  // Whether a table whose positions cannot be read may need the host's log. Past `max_retained_log`
+  // it lets go.
+  bool KeepsLogForUnreadable(const std::string& host);
+
   const SourceRecord& record() const { return record_; }
   void SetHostRecord(const std::string& host, HostRecord now);
 

@@ -28,14 +28,19 @@ void CheckServes(const Mirror* mirror, const Request& request) {
 
 void RequestDesk::Poll() {
   const std::vector<std::string> ids = box_.List();
-  std::erase_if(open_, [&](const auto& open) { return !std::ranges::contains(ids, open.first); });
+  for (const std::string& id : open_ | std::views::keys | std::ranges::to<std::vector>()) {
+    if (!std::ranges::contains(ids, id)) Forget(id);
+  }
   for (const std::string& id : ids) {
     if (open_.contains(id)) continue;
     try {
       const std::optional<Request> request = box_.Get(id);
       if (request && request->kind == Kind::kReattach && Now() > request->made_at + kReattachHolds)
         throw Error(ErrorKind::kInput, "nobody took up the request in time", "Run it again.");
-      if (request) open_[id].request = *request;
+      // A run that soon ends leaves other tables' requests to the next.
+      const Mirror* const named = request ? mirrors_.Find(request->table) : nullptr;
+      if (request && !(once_ && named != nullptr && !named->spec().selected))
+        open_[id].request = *request;
     } catch (const Error& error) {
       if (!StopsOneTable(error)) throw;
       box_.Reply(id, {.error = error});
@@ -60,15 +65,27 @@ void RequestDesk::Step() {
     } else {
       box_.Reply(id, open.answer);
     }
-    open_.erase(entry);
+    Forget(std::string(id));
   }
+}
+
+void RequestDesk::Forget(const std::string& id) {
+  for (Mirror& mirror : mirrors_.all()) {
+    for (Member& member : mirror.members() | std::views::values) {
+      if (member.wish && member.wish->request == id) member.wish.reset();
+    }
+  }
+  open_.erase(id);
 }
 
 bool RequestDesk::Advance(const std::string& id, Open& open) {
   const Request& request = open.request;
   // Until a host has listed its tables, there may be shards that nobody knows of.
-  const bool all_known = std::ranges::all_of(
-      hosts_, [](const Host& host) { return host.is_settled() || host.error(); });
+  const std::string only_host = request.shard.substr(0, request.shard.find('/'));
+  const bool of_one_host = std::ranges::contains(hosts_, only_host, &Host::name);
+  const bool all_known = std::ranges::all_of(hosts_, [&](const Host& host) {
+    return host.is_settled() || host.error() || (of_one_host && host.name() != only_host);
+  });
   const Mirror* const named = mirrors_.Find(request.table);
   if (!request.table.empty() && (named != nullptr || all_known)) CheckServes(named, request);
 
@@ -119,6 +136,7 @@ bool RequestDesk::Wish(const std::string& id, Open& open, Mirror& mirror, Member
                    id};
     HostOf(member).Relink();
   }
+  if (kind == Kind::kReattach && HostOf(member).error()) throw Error(*HostOf(member).error());
   if (member.wish) return false;
   if (member.halt && kind != Kind::kApprove && HostOf(member).is_settled())
     throw member.halt->error.About(mirror.TitleOf(member));

@@ -18,7 +18,10 @@ class RequestDesk {
   // The arguments must outlive it.
   RequestDesk(const SourceSpec& spec, const SyncContext& context, MirrorSet& mirrors,
               std::deque<Host>& hosts)
-      : box_(context.store, context.warehouse, spec.name), mirrors_(mirrors), hosts_(hosts) {}
+      : box_(context.store, context.warehouse, spec.name),
+        mirrors_(mirrors),
+        hosts_(hosts),
+        once_(context.once) {}
 
   // Takes in new requests, and forgets those that were withdrawn.
   void Poll();
@@ -43,11 +46,13 @@ class RequestDesk {
   bool Wish(const std::string& id, Open& open, Mirror& mirror, Member& member);
   bool Check(Open& open, Mirror& mirror, Member& member);
 
+  void Forget(const std::string& id);
   Host& HostOf(const Member& member);
 
   RequestBox box_;
   MirrorSet& mirrors_;
   std::deque<Host>& hosts_;
+  bool once_;
   std::map<std::string, Open> open_;  // By id.
 };
 

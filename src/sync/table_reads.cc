@@ -17,6 +17,7 @@ void Read::Run(SourceReader& reader, TableHandle table, int64_t max_bytes) {
     // A first plan has waited for its host's barrier.
     if (plan_number > 0) reader.AwaitRunningTransactions();
     plan = reader.PlanCopy(table);
+    if (plan.empty()) end = reader.LogEnd();
   } else if (kind == Kind::kKeys) {
     PrefixChunk read = reader.ReadKeys(table, keys, max_bytes);
     chunk = std::move(read.chunk);
@@ -83,7 +84,7 @@ std::optional<Read> TableReads::TakeReady(LogPosition reached) {
     return is_void;
   });
   const auto ready = std::ranges::find_if(reads_, [&](const Outstanding& held) {
-    return held.finished && (!held.read.chunk || held.read.chunk->end <= reached);
+    return held.finished && (held.read.chunk ? held.read.chunk->end : held.read.end) <= reached;
   });
   if (ready == reads_.end()) return std::nullopt;
   Read read = std::move(ready->read);

@@ -26,6 +26,9 @@ struct Read {
   std::vector<CopyRange> plan;  // From kPlan.
   std::optional<Chunk> chunk;   // From the others. Nothing if the range's storage was rewritten.
 
+  // A plan with no range says that the table is empty, so it too waits for the stream, until here.
+  LogPosition end{};
+
   void Run(SourceReader& reader, TableHandle table, int64_t max_bytes);
 };
 

@@ -26,6 +26,15 @@ Field Promoted(Field field, const Type& type) {
 
 void CheckPartitioning(const iceberg::Table& table, const Schema& schema) {
   for (const iceberg::PartitionField& field : table.spec()) {
+    const std::optional<int> namesake = schema.Find(field.name);
+    if (namesake && (field.transform != iceberg::Transform::kIdentity ||
+                     schema.fields[*namesake].id != field.source)) {
+      throw Error(ErrorKind::kInput,
+                  std::format("the column \"{}\" has the name of a partition field, which Iceberg "
+                              "does not allow",
+                              field.name),
+                  "Rename it, or leave it out with `exclude`, and run again.");
+    }
     if (std::ranges::contains(schema.fields, field.source, &Field::id)) continue;
     throw Error(
         ErrorKind::kInput,

@@ -15,7 +15,7 @@ TEST(ConnectionErrors, AMalformedUrlIsNotQuoted) {
         "postgres://u:hunter2/a@127.0.0.1/d", "postgres://u:hunter2@[::1/d",
         "postgres://127.0.0.1:hunter2/d", "mysql://u:hunter2@127.0.0.1/d", "password=a hunter2"}) {
     try {
-      const Connection connection(url, {});
+      const Connection connection({url}, {});
       ADD_FAILURE() << url;
     } catch (const Error& error) {
       EXPECT_EQ(error.kind(), ErrorKind::kConfig) << url;

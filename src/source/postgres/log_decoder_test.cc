@@ -174,7 +174,9 @@ TEST(LogDecoder, AChangedRelationEndsTheTableOnlyFromItsPosition) {
 }
 
 TEST(LogDecoder, ABadCellEndsItsTableBeforeItsTransactionAndSparesOthers) {
-  LogDecoder decoder({Streamed(), Streamed(300)}, {});
+  StreamedTable later = Streamed(300);
+  later.handle = TableHandle{1};
+  LogDecoder decoder({Streamed(), later}, {});
   const Delivery first =
       Feed(decoder, Transaction(100, {Relation(), Insert({"1", "a"})}) +
                         Transaction(200, {Insert({"2", kUnchanged}), Insert({"private", "c"})}))

@@ -33,7 +33,6 @@ ColumnNumbers InOrder(Logged logged, std::span<const size_t> places, const LogLa
   return numbers;
 }
 
-// Sound only if no name has served two columns, and no column that matters goes by a third name.
 std::optional<ColumnNumbers> ByName(Logged logged, const LogLayout& earlier,
                                     const LogLayout& later) {
   std::map<std::string_view, std::set<int>> named;
@@ -56,6 +55,27 @@ std::optional<ColumnNumbers> ByName(Logged logged, const LogLayout& earlier,
       return std::nullopt;
   }
   return numbers;
+}
+
+struct Counts {
+  size_t kept = 0;
+  size_t renamed = 0;
+  size_t added = 0;
+  bool has_unknown = false;  // Some came and went, or came to be logged.
+};
+
+Counts Count(const LogLayout& earlier, const LogLayout& later) {
+  Counts counts;
+  for (const Column& column : later.columns) {
+    const Column* const old = earlier.Find(column.number);
+    counts.kept += old != nullptr ? 1 : 0;
+    counts.renamed += old != nullptr && old->name != column.name ? 1 : 0;
+    counts.added += column.number > earlier.last_number ? 1 : 0;
+  }
+  counts.has_unknown = earlier.generated != later.generated ||
+                       counts.kept + counts.added != later.columns.size() ||
+                       std::cmp_not_equal(counts.added, later.last_number - earlier.last_number);
+  return counts;
 }
 
 }  // namespace
@@ -83,20 +103,23 @@ std::optional<ColumnNumbers> NumberColumns(Logged logged, const LogLayout& layou
 // New columns come last, and only a drop moves one. So the count tells unless there were both.
 std::optional<ColumnNumbers> NumberColumns(Logged logged, const LogLayout& earlier,
                                            const LogLayout& later) {
-  const auto is_old = [&](const Column& column) { return earlier.Find(column.number) != nullptr; };
-  const auto is_new = [&](const Column& column) { return column.number > earlier.last_number; };
-  const size_t kept = std::ranges::count_if(later.columns, is_old);
-  const size_t added = std::ranges::count_if(later.columns, is_new);
+  const auto [kept, renamed, added, has_unknown] = Count(earlier, later);
   const std::vector<size_t> places = PlainPlaces(logged, earlier, later);
   const size_t count = places.size();
-  if (earlier.generated == later.generated && kept + added == later.columns.size() &&
-      std::cmp_equal(added, later.last_number - earlier.last_number)) {
+  if (!has_unknown) {
     if (count < kept || count > earlier.columns.size() + added) return std::nullopt;
     if (kept == earlier.columns.size() || (added == 0 && count == kept))
       return InOrder(logged, places, later);
     if (added == 0 && count == earlier.columns.size()) return InOrder(logged, places, earlier);
   }
   return ByName(logged, earlier, later);
+}
+
+bool MayBeMisread(const LogLayout& earlier, const LogLayout& later) {
+  const auto [kept, renamed, added, has_unknown] = Count(earlier, later);
+  const size_t dropped = earlier.columns.size() - kept;
+  return (added > 0 && (dropped > 0 || has_unknown)) ||
+         (renamed > 0 && (dropped > 1 || has_unknown));
 }
 
 }  // namespace headwater::postgres

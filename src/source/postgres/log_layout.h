@@ -44,4 +44,8 @@ std::optional<ColumnNumbers> NumberColumns(std::span<const RelationMessage::Colu
 std::optional<ColumnNumbers> NumberColumns(std::span<const RelationMessage::Column> logged,
                                            const LogLayout& earlier, const LogLayout& later);
 
+// Whether that has to go by names which columns may have passed on to each other unseen. Its answer
+// is then only the likeliest.
+bool MayBeMisread(const LogLayout& earlier, const LogLayout& later);
+
 }  // namespace headwater::postgres

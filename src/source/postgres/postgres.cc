@@ -156,18 +156,21 @@ class PostgresSource : public Source {
     Planned planned{DescribeNow(request, /*to_copy=*/!continues)};
     planned.shape = Shape::Of(planned.described.catalog, request, planned.described.key);
     planned.followed.description = planned.described.description;
-    if (!history.shape.empty()) Continue(Shape::Parse(history.shape), history, planned);
+    if (!history.shape.empty()) Continue(Shape::Parse(history.shape), request, history, planned);
     if (!continues) planned.followed.change.continuity = Continuity::kBroken;
     planned.followed.shape = planned.shape.ToString();
     return planned;
   }
 
-  void Continue(const Shape& before, const TableHistory& history, Planned& planned) {
+  void Continue(const Shape& before, const TableRequest& request, const TableHistory& history,
+                Planned& planned) {
     const CatalogTable& catalog = planned.described.catalog;
     Shape& now = planned.shape;
     const ShapeChange change = Compare(before, now, catalog);
     planned.followed.change = change;
     planned.followed.same_table = now.oid() == before.oid();
+    if (planned.followed.same_table && CheckNamedColumns(before, now, request))
+      planned.followed.change.continuity = std::max(change.continuity, Continuity::kNeedsCopy);
     if (history.afresh) return;
     if (!planned.followed.same_table) {
       if (now.name == before.name) return;
@@ -181,7 +184,11 @@ class PostgresSource : public Source {
     const bool still_earlier = history.position < before.earlier_until;
     if (!still_earlier && now.layout == before.layout) return;
     now.earlier = still_earlier ? before.earlier : before.layout;
-    now.earlier_until = now.layout == before.layout ? before.earlier_until : log_end_();
+    now.earlier_until = before.earlier_until;
+    if (now.layout == before.layout) return;
+    now.earlier_until = log_end_();
+    if (MayBeMisread(now.earlier, now.layout))
+      planned.followed.change.continuity = Continuity::kNeedsCopy;
   }
 
   SourceOptions options_;

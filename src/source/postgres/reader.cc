@@ -83,14 +83,19 @@ int64_t AfterOverrun(int64_t length) { return std::max<int64_t>(1, length / (2 *
 // A range counts row slots through the pages, since one page can point to gigabytes of values.
 class Reader : public SourceReader {
  public:
-  Reader(Login login, SourceTables tables, std::stop_token stop, bool of_standby)
+  Reader(Login login, SourceTables tables, std::stop_token stop,
+         std::function<void(Connection&)> await_standby)
       : login_(std::move(login)),
         tables_(std::move(tables)),
         stop_(std::move(stop)),
-        of_standby_(of_standby) {}
+        await_standby_(std::move(await_standby)) {}
 
   void AwaitRunningTransactions() override {
     Connected([&] { postgres::AwaitRunningTransactions(*connection_); });
+  }
+
+  LogPosition LogEnd() override {
+    return Connected([&] { return ReachableLogEnd(*connection_); });
   }
 
   std::vector<CopyRange> PlanCopy(TableHandle table) override {
@@ -136,11 +141,11 @@ class Reader : public SourceReader {
     return std::format(
         "begin isolation level repeatable read read only; lock table {} in access share mode;"
         "select pg_current_snapshot(), {}, {};",
-        target, of_standby_ ? "null" : kLogEndSql, check);
+        target, await_standby_ ? "null" : kLogEndSql, check);
   }
 
   const char* EndReadSql() const {
-    return of_standby_ ? "commit" : "commit; select pg_current_wal_flush_lsn()";
+    return await_standby_ ? "commit" : "commit; select pg_current_wal_flush_lsn()";
   }
 
   // A failure may leave a transaction or a COPY half done. Dropping the connection ends both.
@@ -203,7 +208,7 @@ class Reader : public SourceReader {
   // `start` is the result of BeginReadSql, and `end` that of EndReadSql.
   Chunk FinishChunk(BatchBuilder& rows, const Result& start, const Result& end) {
     Chunk chunk{.rows = rows.Finish(), .nulled = rows.TakeNulledCounts()};
-    if (of_standby_) return chunk;
+    if (await_standby_) return chunk;
     chunk.view = ParseSnapshot(start.View(0, 0));
     chunk.end = ParseLogPosition(start.View(0, 1));
     FlushSoon(*connection_, chunk.end, ParseLogPosition(end.View(0, 0)));
@@ -220,6 +225,7 @@ class Reader : public SourceReader {
 
   SlotsRead ReadSlots(const std::shared_ptr<const SourceTable>& table, const CopyRange& range,
                       int64_t slots, int64_t limit) {
+    if (await_standby_) await_standby_(*connection_);
     const std::string name = NameOfPart(*table, range.part);
     if (name.empty()) return {};
     const std::string is_same_part =
@@ -318,7 +324,7 @@ class Reader : public SourceReader {
   Login login_;
   SourceTables tables_;
   std::stop_token stop_;
-  bool of_standby_;
+  std::function<void(Connection&)> await_standby_;
   std::optional<Connection> connection_;
   int64_t slots_per_page_ = 0;
   CopyRange measured_;
@@ -328,8 +334,9 @@ class Reader : public SourceReader {
 }  // namespace
 
 std::unique_ptr<SourceReader> MakeReader(Login login, SourceTables tables, std::stop_token stop,
-                                         bool of_standby) {
-  return std::make_unique<Reader>(std::move(login), std::move(tables), std::move(stop), of_standby);
+                                         std::function<void(Connection&)> await_standby) {
+  return std::make_unique<Reader>(std::move(login), std::move(tables), std::move(stop),
+                                  std::move(await_standby));
 }
 
 }  // namespace headwater::postgres

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -15,8 +16,9 @@ namespace headwater::postgres {
 using SourceTables = std::vector<std::shared_ptr<const SourceTable>>;
 
 // The reader connects when it is first used. Its ranges are pages of the table, or of one of its
-// partitions. One of a standby reads only ranges, and leaves their `view` and `end` unset.
+// partitions. With `await_standby`, which it calls before each range, it is of a standby: it then
+// reads only ranges, and leaves their `view` and `end` unset.
 std::unique_ptr<SourceReader> MakeReader(Login login, SourceTables tables, std::stop_token stop,
-                                         bool of_standby = false);
+                                         std::function<void(Connection&)> await_standby = {});
 
 }  // namespace headwater::postgres

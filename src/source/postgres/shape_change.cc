@@ -80,20 +80,14 @@ class Comparison {
         std::ranges::any_of(table_.relations, [&](const CatalogRelation& partition) {
           return std::ranges::contains(partition.defaulted_columns, column.name);
         });
-    // The log may have shown it while the catalog did not, and been read as its namesake.
-    const bool name_was_taken =
-        std::ranges::any_of(before_.layout.columns, [&](const LogLayout::Column& old) {
-          return old.name == column.name && now_.layout.Find(old.number) == nullptr;
-        });
-    Note(may_have_values || name_was_taken ? kNeedsCopy : kWhole, "{} was added", Title(column));
+    Note(may_have_values ? kNeedsCopy : kWhole, "{} was added", Title(column));
   }
 
   void CompareKey() {
     if (now_.key != before_.key) return Note(kBroken, "the key of {} changed", now_.name);
-    // Under any other identity the server refuses updates and deletes while the index is missing.
-    if (std::ranges::any_of(table_.relations, &CatalogRelation::identity_full) &&
-        std::ranges::find_first_of(before_.key_guards, now_.key_guards) ==
-            before_.key_guards.end()) {
+    // Rows may have shared a key meanwhile, under another key or none.
+    if (std::ranges::find_first_of(before_.key_guards, now_.key_guards) ==
+        before_.key_guards.end()) {
       Note(kNeedsCopy, "the key's index on {} was replaced", now_.name);
     }
   }
@@ -168,6 +162,24 @@ void CheckStillPublished(const Shape& before, const Shape& now, const CatalogTab
                             "gap in its changes",
                             now.name));
   }
+}
+
+bool CheckNamedColumns(const Shape& before, const Shape& now, const TableRequest& request) {
+  bool passed_on = false;
+  for (const LogLayout::Column& old : before.layout.columns) {
+    const Shape::Column* const read = FindNumber(now.columns, old.number);
+    if (read != nullptr && request.hidden.contains(old.name) &&
+        !request.hidden.contains(read->name)) {
+      throw Error(ErrorKind::kConfig,
+                  std::format("column {} of {}, which is masked or excluded, was renamed to {}",
+                              QuoteIdentifier(old.name), now.name, QuoteIdentifier(read->name)),
+                  "Add the new name to `mask` or `exclude`.");
+    }
+    const auto heir = std::ranges::find(now.layout.columns, old.name, &LogLayout::Column::name);
+    passed_on |= heir != now.layout.columns.end() && heir->number != old.number &&
+                 request.shaping.contains(FoldCase(old.name));
+  }
+  return passed_on;
 }
 
 std::string PartitionRewritten(std::string_view table) {

@@ -24,6 +24,10 @@ ShapeChange Compare(const Shape& before, const Shape& now, const CatalogTable& t
 // Throws an input error without a remedy unless the same table was published throughout.
 void CheckStillPublished(const Shape& before, const Shape& now, const CatalogTable& table);
 
+// Whether a name that the request relies on has passed to another column. Throws a config error if
+// a hidden column would now be read under a name that is not hidden.
+bool CheckNamedColumns(const Shape& before, const Shape& now, const TableRequest& request);
+
 // What is said of partitions that changed without a word in the log.
 std::string PartitionRewritten(std::string_view table);
 std::string PartitionRemoved(std::string_view table);

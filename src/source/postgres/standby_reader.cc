@@ -56,11 +56,11 @@ class StandbyReader : public SourceReader {
   StandbyReader(const Login& primary, const Login& standby, const SourceTables& tables,
                 const std::stop_token& stop)
       : primary_login_(primary),
-        standby_login_(standby),
         stop_(stop),
         primary_(MakeReader(primary, tables, stop)),
-        standby_(MakeReader(standby, tables, stop, /*of_standby=*/true)) {}
+        standby_(MakeReader(standby, tables, stop, std::bind_front(&StandbyReader::Await, this))) {}
 
+  LogPosition LogEnd() override { return primary_->LogEnd(); }
   void AwaitRunningTransactions() override { primary_->AwaitRunningTransactions(); }
   std::vector<CopyRange> PlanCopy(TableHandle table) override { return primary_->PlanCopy(table); }
 
@@ -72,38 +72,30 @@ class StandbyReader : public SourceReader {
   // Whatever has been streamed is flushed, and so is whatever the standby has.
   std::optional<PrefixChunk> ReadRange(TableHandle table, const CopyRange& range,
                                        int64_t max_bytes) override {
-    if (!clocks_) clocks_.emplace(primary_login_, standby_login_, stop_);
-    const LogPosition floor = std::max(clocks_->opened_at, Flushed(clocks_->primary));
-    AwaitReplay(clocks_->standby, floor);
     std::optional<PrefixChunk> read = standby_->ReadRange(table, range, max_bytes);
     if (read) {
-      read->chunk.view = std::make_shared<ReplayView>(floor);
-      read->chunk.end = std::max(floor, Flushed(clocks_->primary));
+      read->chunk.view = std::make_shared<ReplayView>(floor_);
+      read->chunk.end = std::max(floor_, Flushed(*clock_));
     }
     return read;
   }
 
  private:
-  // Connections that only ask how far each server's log has come.
-  struct Clocks {
-    Clocks(const Login& of_primary, const Login& of_standby, const std::stop_token& stop)
-        : primary(of_primary, stop),
-          standby(of_standby, stop),
-          opened_at(ReachableLogEnd(primary)) {
-      CheckStandby(primary, standby);
-    }
-
-    Connection primary;
-    Connection standby;
-    LogPosition opened_at;  // Not before any table's first position, flushed or not.
-  };
+  // It is the reading connection that is asked, since one url may lead to several standbys.
+  void Await(Connection& standby) {
+    // The first floor is not before any table's first position, flushed or not.
+    if (!clock_) floor_ = ReachableLogEnd(clock_.emplace(primary_login_, stop_));
+    CheckStandby(*clock_, standby);
+    floor_ = std::max(floor_, Flushed(*clock_));
+    AwaitReplay(standby, floor_);
+  }
 
   Login primary_login_;
-  Login standby_login_;
   std::stop_token stop_;
   std::unique_ptr<SourceReader> primary_;
   std::unique_ptr<SourceReader> standby_;
-  std::optional<Clocks> clocks_;
+  std::optional<Connection> clock_;  // Asks how far the primary's log has come.
+  LogPosition floor_{};
 };
 
 }  // namespace
