@@ -1,6 +1,7 @@
 #include "api/requests.h"
 
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>

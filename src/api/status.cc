@@ -43,6 +43,7 @@ std::vector<TableReport> Status(const Config& config) {
   const Warehouse warehouse(config);
   const Records records = ReadRecords(config, warehouse);
   std::vector<std::future<TableReport>> reading;
+  reading.reserve(config.tables.size());
   ThreadPool pool(std::min<size_t>(config.tables.size(), kRequestsAtOnce));
   for (const TableConfig& table : config.tables) {
     reading.push_back(pool.Submit([&, catalog = warehouse.CatalogOf(table)] {
