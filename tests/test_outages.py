@@ -53,6 +53,32 @@ def test_a_table_lets_go_of_too_much_log_and_is_copied_again(db, lake, t, held_b
     run.catch_up(t, other)
 
 
+@pytest.mark.parametrize("megabytes", [0, 3])
+def test_a_table_that_cannot_be_read_keeps_its_log_up_to_the_limit(db, lake, t, megabytes):
+    db.create_t(1, "other")
+    lake.source["max_retained_log"] = "2MiB" if megabytes else "1GiB"
+    other = lake.follow("other")
+    lake.sync()
+    version = (t.folder / "metadata/version-hint.text").read_text()
+    metadata = t.folder / f"metadata/v{version}.metadata.json"
+    whole = metadata.read_bytes()
+    metadata.write_bytes(whole[:100])
+    db.sql("delete from t where id = 1; update other set v = 0")
+    position = db.position()
+
+    run = lake.start()
+    run.catch_up(other)
+    if megabytes:
+        db.write_log(megabytes)
+        run.until(lambda: db.slot_has_passed(position), "the slot advances")
+    run.kill()
+    assert db.slot_has_passed(position) == bool(megabytes)
+
+    metadata.write_bytes(whole)
+    lake.sync() if megabytes else lake.sync_without_copy()
+    t.assert_matches_source()
+
+
 def test_a_table_that_is_only_behind_keeps_its_log(db, lake, t):
     lake.source["max_retained_log"] = "2MiB"
     lake.sync()

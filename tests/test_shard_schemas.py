@@ -124,3 +124,20 @@ def test_a_shard_whose_key_disagrees_waits_until_all_agree(lake, eu1, eu2, t):
     eu1.sql(rekey.format("shard1.t"))
     run.catch_up(t)
     assert t.key() == {"id", "v", "_shard"}
+
+
+@pytest.mark.parametrize("key", ["partition_by", "sort_by"])
+def test_a_column_that_the_config_names_is_renamed_shard_by_shard(lake, fleet, eu1, eu2, key):
+    t = fleet.follow(**{key: ["v"]})
+    lake.sync()
+    field = t.field_ids()["v"]
+    eu1.sql("alter table shard1.t rename v to w; update shard1.t set w = 10 where id = 1")
+    lake.once().fails(key, A)
+    t = fleet.follow(**{key: ["w"]})
+    lake.once().fails("the shards disagree", key)
+
+    eu2.sql("alter table shard2.t rename v to w; update shard2.t set w = 20 where id = 1")
+    lake.sync_without_copy()
+    lake.command("compact", t.name).succeeds()
+    t.assert_matches_source()
+    assert t.field_ids()["w"] == field

@@ -44,6 +44,16 @@ std::optional<Halt> FindGap(const Member& member, const LogExtent& log) {
   }
 }
 
+// The config fits the shard's own columns, so what it finds amiss here is due to other shards.
+iceberg::Definition LayOutShared(const TableSpec& spec, const Schema& columns) {
+  try {
+    return LayOut(spec, columns);
+  } catch (const Error& error) {
+    if (!spec.sharded) throw;
+    throw ShardsDisagree(std::format("their columns, so that {}", error.what()));
+  }
+}
+
 }  // namespace
 
 void Mirror::Enrol(const std::string& host, std::span<const TableName> listed, const LogExtent& log,
@@ -139,6 +149,7 @@ bool Mirror::Admit(const Enrolment& enrolment, const LogExtent& log) {
     if (!enrolment.needs_new_position()) CheckNoGap(log, member.released->state.position);
     kind = Halt::Kind::kDisagrees;
     const ColumnFit fit = Fit(member, enrolment.columns, enrolment.followed.same_table);
+    iceberg::Definition layout = LayOutShared(spec_, fit.lake.columns);
     kind = Halt::Kind::kFailed;
     if (spec_.rules.marks_deletes && fit.all_need_copies && !spec_.needs_approval &&
         !IsApproved(member,
@@ -146,7 +157,6 @@ bool Mirror::Admit(const Enrolment& enrolment, const LogExtent& log) {
                     "lose that column's values, or be removed if it is in the key")) {
       return false;
     }
-    iceberg::Definition layout = LayOut(spec_, fit.lake.columns);
     std::vector<PartitionTerm> terms = partitioning_;
     for (PartitionTerm& term : terms) {
       if (fit.renames.contains(term.column)) term.column = fit.renames.at(term.column);

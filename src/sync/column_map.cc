@@ -18,9 +18,6 @@
 namespace headwater {
 namespace {
 
-constexpr const char* kMakeAlike =
-    "Make the shards alike, and this one goes on by itself. The others are not held up.";
-
 // A peer's column, as it is by now.
 struct Use {
   std::string_view shard;
@@ -152,12 +149,9 @@ class Fitting {
         (other != slot.uses.end() || old == nullptr || old->type == type))
       return;
     if (other != slot.uses.end()) {
-      throw Error(
-          ErrorKind::kInput,
-          std::format("the shards disagree on the column \"{}\": it is {} in {}, and {} in {}",
-                      slot.own->name, type.ToString(), request_.shard,
-                      other->column->type.ToString(), other->shard),
-          kMakeAlike);
+      throw ShardsDisagree(std::format("the column \"{}\": it is {} in {}, and {} in {}",
+                                       slot.own->name, type.ToString(), request_.shard,
+                                       other->column->type.ToString(), other->shard));
     }
     fit_.all_need_copies = true;
     Slot replaced{.former = std::exchange(slot.former, ""), .type = std::exchange(slot.type, type)};
@@ -177,10 +171,9 @@ class Fitting {
     for (const Peer& peer : request_.peers) {
       const std::string theirs = KeyText(peer.wants != nullptr ? *peer.wants : *peer.has);
       if (theirs == KeyText(request_.wanted)) continue;
-      throw Error(ErrorKind::kInput,
-                  std::format("the shards disagree on the key: it is ({}) in {}, and ({}) in {}",
-                              KeyText(request_.wanted), request_.shard, theirs, peer.shard),
-                  kMakeAlike);
+      throw ShardsDisagree(std::format("the key: it is ({}) in {}, and ({}) in {}",
+                                       KeyText(request_.wanted), request_.shard, theirs,
+                                       peer.shard));
     }
     fit_.all_need_copies = !lake_.fields.empty();
   }
@@ -257,6 +250,11 @@ class Fitting {
 void ColumnMap::RenameInLake(const std::map<std::string, std::string>& names) {
   std::erase_if(columns, [&](const auto& column) { return !names.contains(column.lake_name); });
   for (MappedColumn& column : columns) column.lake_name = names.at(column.lake_name);
+}
+
+Error ShardsDisagree(const std::string& on_what) {
+  return {ErrorKind::kInput, "the shards disagree on " + on_what,
+          "Make the shards alike, and this one goes on by itself. The others are not held up."};
 }
 
 ColumnFit FitColumns(const Schema& lake, const FitRequest& request) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "model/change_batch.h"
 #include "model/schema.h"
 #include "table/column_change.h"
@@ -58,6 +59,9 @@ struct FitRequest {
   std::span<const Peer> peers;
   bool keeps_columns = false;  // The lake drops none.
 };
+
+// Of a shard that must wait for the others.
+Error ShardsDisagree(const std::string& on_what);
 
 // A column comes with the first shard that has it, and is renamed or dropped with the last. Its
 // type is the widest. Throws an input error if the shard differs from a peer in its key, or in a

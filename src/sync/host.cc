@@ -87,10 +87,8 @@ void Host::Step(MirrorSet* mirrors) {
 
 void Host::Connect() {
   phase_ = Phase::kConnecting;
-  const bool lists =
-      !source_.families.empty() || std::ranges::any_of(source_.tables, &TableSpec::is_listed);
   link_.Ask(
-      [lists](Source& source) {
+      [lists = source_.lists_tables()](Source& source) {
         // This fails while another process is streaming, before we read what it could change.
         LogExtent log = source.OpenLog(/*create=*/false);
         return std::pair(std::move(log), lists ? source.ListTables() : std::vector<TableName>());
@@ -251,7 +249,7 @@ void Host::Check() {
   const bool surveys = !context_.once && checked_at_ >= surveyed_at_ + SurveyInterval(source_.tick);
   if (surveys) surveyed_at_ = checked_at_;
   link_.Ask(
-      [handles = std::move(handles), lists = surveys && mirrors_->lists_tables(),
+      [handles = std::move(handles), lists = surveys && source_.lists_tables(),
        watched = surveys ? Watch() : std::vector<Watched>()](Source& source) {
         Sighting sighting{source.Observe(handles)};
         if (lists) sighting.listed = source.ListTables();

@@ -50,8 +50,7 @@ MirrorSet::MirrorSet(const SourceSpec& spec, const SyncContext& context, const M
       context_(context),
       events_(events),
       file_(context.store, context.warehouse, spec.name),
-      record_(file_.Load()),
-      lists_tables_(!spec.families.empty()) {
+      record_(file_.Load()) {
   for (TableSpec& table : KnownTables(spec, record_)) Add(std::move(table));
   LoadFrom(0);
   for (auto& [name, entry] : record_.tables) {
@@ -76,7 +75,6 @@ MirrorSet::MirrorSet(const SourceSpec& spec, const SyncContext& context, const M
 }
 
 void MirrorSet::Add(TableSpec spec) {
-  lists_tables_ |= spec.is_listed();
   const std::string folded = FoldCase(spec.name);
   by_folded_name_[folded] = &mirrors_.emplace_back(std::move(spec), context_, events_);
 }

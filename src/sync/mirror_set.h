@@ -24,8 +24,7 @@ class MirrorSet {
   Mirror* Find(const std::string& name);
   Mirror& Of(const Enrolment& enrolment) { return *Find(enrolment.spec->name); }
 
-  // Whether a host is to list its tables, and whether this one of them matters.
-  bool lists_tables() const { return lists_tables_; }
+  // Whether this one of the tables that a host lists matters.
   bool IsListedFor(const TableName& table) const;
 
   // See Mirror. It first makes the tables of families that `listed` calls for.
@@ -56,7 +55,6 @@ class MirrorSet {
   SourceRecordFile file_;
   SourceRecord record_;
   bool record_changed_ = true;
-  bool lists_tables_ = false;
   std::set<std::string> seen_hosts_;
   std::deque<Mirror> mirrors_;
   std::map<std::string, Mirror*> by_folded_name_;

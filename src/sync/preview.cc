@@ -8,7 +8,7 @@
 namespace headwater {
 namespace {
 
-void PreviewHost(const HostSpec& host, MirrorSet& mirrors,
+void PreviewHost(const SourceSpec& spec, const HostSpec& host, MirrorSet& mirrors,
                  std::map<std::string, std::string>& hosts_by_instance) {
   const std::unique_ptr<Source> source = host.connect({});
   LogExtent log = source->PreviewLog();
@@ -16,7 +16,7 @@ void PreviewHost(const HostSpec& host, MirrorSet& mirrors,
     throw SameDatabase(first->second, host.name);
   // A running process may have moved the slot on since we read the warehouse.
   if (log.start && mirrors.record().is_fresh()) log.start = LogPosition{};
-  const auto listed = mirrors.lists_tables() ? source->ListTables() : std::vector<TableName>();
+  const auto listed = spec.lists_tables() ? source->ListTables() : std::vector<TableName>();
   for (Enrolment& enrolment : mirrors.Enrol(host.name, listed, log)) {
     enrolment.Run(*source, /*preview=*/true);
     mirrors.Of(enrolment).Admit(enrolment, log);
@@ -35,7 +35,7 @@ Preview PreviewSource(const SourceSpec& spec, const SyncContext& context) {
   std::map<std::string, std::string> hosts_by_instance;
   for (const HostSpec& host : spec.hosts) {
     try {
-      PreviewHost(host, mirrors, hosts_by_instance);
+      PreviewHost(spec, host, mirrors, hosts_by_instance);
     } catch (const Error& error) {
       preview.errors.push_back(
           (host.name == kDefaultName ? error : error.About("shard " + host.name)).About(spec.name));

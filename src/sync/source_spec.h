@@ -33,6 +33,11 @@ struct SourceSpec {
   Duration tick{};  // How often it is looked at: its shortest commit interval, up to a second.
   std::vector<TableSpec> tables;
   std::vector<TableFamily> families;
+
+  // Whether a host must list its tables for us to know which to follow.
+  bool lists_tables() const {
+    return !families.empty() || std::ranges::any_of(tables, &TableSpec::is_listed);
+  }
 };
 
 // How one process shares out its `memory_limit` among all sources and tables. The rest is for the
