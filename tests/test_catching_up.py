@@ -232,3 +232,22 @@ def test_a_slot_that_waits_for_standbys_is_streamed(db, lake, t):
     run.until(lambda: db.sql(advance) and run.status is not None, "it has caught up")
     assert IN_BATCHES not in run.succeeds().log
     assert_equal(db, t)
+
+
+@pytest.mark.full
+@pytest.mark.private_server(autovacuum="off")
+def test_a_batch_does_not_wait_for_a_record_that_is_half_flushed(db, lake, t):
+    fall_behind(db, ONE_BATCH + 100_000)
+    first = lake.gate(BATCH)
+    run = lake.start(first)
+    run.reach(first)
+
+    # It would flush the rest within 15 s.
+    with db.frozen("backend_type = 'background writer'"):
+        db.session("begin; select pg_logical_emit_message(true, 'pad', repeat('x', 100000))")
+        at_a_page_end = "select (pg_current_wal_flush_lsn() - '0/0') %% 8192 = %s"
+        run.until(lambda: db.value(at_a_page_end, 0), "the record's whole pages are flushed")
+        first.open()
+        run.logs(STREAMING_AGAIN)
+        run.acknowledge(db)
+    assert_equal(db, t)

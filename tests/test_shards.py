@@ -3,8 +3,6 @@
 import copy
 import itertools
 import json
-import os
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -203,18 +201,12 @@ def test_a_host_that_hangs_holds_up_no_other_and_is_connected_again(lake, fleet,
     t = fleet.follow()
     run = lake.start()
     run.catch_up(t)
-    [(backend,)] = frail.rows("""select pid from pg_stat_activity
-        where backend_type = 'client backend' and application_name like 'headwater%%'
-        order by backend_start limit 1""")
-    os.kill(backend, signal.SIGSTOP)
-    try:
+    with frail.frozen("backend_type = 'client backend' and application_name ~ 'headwater'"):
         frail.sql("update shard2.t set v = 0")
         eu1.sql("update shard1.t set v = 5")
         catch_up_shard(run, t, eu1, A)
         run.until(t.matches_source, "the host is connected again", patience=60)
         assert "has not answered" in run.log
-    finally:
-        os.kill(backend, signal.SIGCONT)
 
 
 def test_a_host_that_dies_within_a_large_transaction_holds_up_no_other(lake, fleet, eu1, frail):

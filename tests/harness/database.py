@@ -1,5 +1,8 @@
 """The source database of one test."""
 
+import contextlib
+import os
+import signal
 import uuid
 
 import psycopg
@@ -120,6 +123,18 @@ class Database:
     def walsender(self):
         """The id of the process that streams the slot, if any does."""
         return self._of_slot("active_pid")
+
+    @contextlib.contextmanager
+    def frozen(self, condition):
+        """Stops the server's oldest process that meets it."""
+        pid = self.value(
+            f"select pid from pg_stat_activity where {condition} order by backend_start limit 1"
+        )
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
 
     def terminate_walsender(self):
         pid = wait_until(self.walsender, "the slot is in use")

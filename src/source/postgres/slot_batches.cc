@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/faults.h"
+#include "source/postgres/visibility.h"
 #include "source/postgres/wire.h"
 
 namespace headwater::postgres {
@@ -105,8 +106,11 @@ void SlotBatches::CopySlot() {
       std::format("select pg_copy_logical_replication_slot({}, {}, true)", slot_, copy_));
 }
 
+// Left to itself, a batch ends with the record that is being flushed, and an idle server can leave
+// that half done for 15 s.
 void SlotBatches::Request(const std::string& first_statement) {
-  const LogPosition limit{std::to_underlying(batch_start_) + kBatchLogBytes};
+  const LogPosition limit = std::min(LogPosition{std::to_underlying(batch_start_) + kBatchLogBytes},
+                                     ReachableLogEnd(connection_));
   connection_.Send(
       std::format("{} copy (select data from pg_logical_slot_get_binary_changes({}, '{}', {}, {})) "
                   "to stdout (format binary)",
