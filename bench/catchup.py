@@ -1,6 +1,5 @@
 """Catching up on a backlog: beside pg_recvlogical, and with large values beside without."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -44,20 +43,8 @@ class Backlog:
 
     def discard(self) -> Usage:
         self.rewind()
-        [(end,)] = self.connection.execute("select pg_current_wal_flush_lsn()::text")
-        options = [
-            f"--dbname={self.server.url()}",
-            f"--slot={SLOT}",
-            "--start",
-            f"--endpos={end}",
-            "--no-loop",
-            "--fsync-interval=0",
-            f"--file={os.devnull}",
-            "--option=proto_version=1",
-            "--option=binary=true",
-            f"--option=publication_names={source.PUBLICATION}",
-        ]
-        usage = run("pg_recvlogical", [self.server.bin / "pg_recvlogical", *options])
+        command = source.discard_command(self.server, self.connection, SLOT, source.PUBLICATION)
+        usage = run("pg_recvlogical", command)
         [(sent,)] = self.connection.execute(
             "select total_txns from pg_stat_replication_slots where slot_name = %s", [SLOT]
         )

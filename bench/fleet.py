@@ -1,7 +1,7 @@
 """Shards of `blocks` on throwaway servers, and a warehouse with one table that follows them."""
 
-import json
-import struct
+import subprocess
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -10,21 +10,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psycopg
-import yaml
 
 from bench.checksum import Checksum
-from bench.lag import Moment
-from bench.lake import COMMIT_INTERVAL_SECONDS, Lake
+from bench.lake import SOURCE, Lake
 from bench.process import Command
 from bench.scale import CHANGES_PER_TRANSACTION
-from bench.source import MEASURING
+from bench.source import MEASURING, discard_command
+from bench.visibility import Moment, commits
 from bench.workspace import WORKLOAD
 from tests.harness.postgres import Postgres
-from tests.harness.tools import HEADWATER
 
-SOURCE = "fleet"
-
-_POSTGRES_EPOCH = 946_684_800
+PUBLICATION = f"headwater_{SOURCE}"
 
 # Each database has a slot of Headwater's and one for the audit.
 _SETTINGS = {
@@ -48,7 +44,7 @@ class Host:
     """One database. `edited` has the `_shard` of each transaction since the audit began."""
 
     name: str
-    url: str
+    server: Postgres
     connection: psycopg.Connection
     schemas: list[str]
     edited: list[str] = field(default_factory=list)
@@ -62,23 +58,23 @@ class Host:
         self.connection.execute("call edit_blocks(%s, 0)", [CHANGES_PER_TRANSACTION])
         self.edited.append(f"{self.name}/{schema}.blocks")
 
+    @property
+    def audit_slot(self) -> str:
+        return f"audit_{self.name}"
+
     def begin_audit(self) -> None:
         self.connection.execute(
-            "select pg_create_logical_replication_slot(%s, 'pgoutput')", [f"audit_{self.name}"]
+            "select pg_create_logical_replication_slot(%s, 'pgoutput')", [self.audit_slot]
         )
         self.edited.clear()
 
+    def end_audit(self) -> None:
+        self.connection.execute("select pg_drop_replication_slot(%s)", [self.audit_slot])
+
     def audit(self) -> list[tuple[str, Moment]]:
         """Each transaction's shard, where it ends and when it committed."""
-        messages = self.connection.execute(
-            """select data from pg_logical_slot_peek_binary_changes(
-                 %s, null, null, 'proto_version', '1', 'binary', 'true', 'publication_names', %s)
-               where get_byte(data, 0) = ascii('C')""",
-            [f"audit_{self.name}", f"headwater_{SOURCE}"],
-        )
-        fields = (struct.unpack("!10xQq", data) for (data,) in messages)
-        commits = [Moment(end, _POSTGRES_EPOCH + micros / 1e6) for end, micros in fields]
-        return list(zip(self.edited, commits, strict=True))
+        audited = commits(self.connection, self.audit_slot, PUBLICATION)
+        return list(zip(self.edited, audited, strict=True))
 
 
 @dataclass(frozen=True)
@@ -96,33 +92,21 @@ class Fleet:
             with server.connect() as admin:
                 admin.execute("checkpoint")
 
+    def discard_logs(self) -> float:
+        """The seconds in which a `pg_recvlogical` for each host reads its audit slot."""
+        commands = [
+            discard_command(host.server, host.connection, host.audit_slot, PUBLICATION)
+            for host in self.hosts
+        ]
+        start = time.monotonic()
+        with ThreadPoolExecutor(len(commands)) as pool:
+            list(pool.map(subprocess.check_call, commands))
+        return time.monotonic() - start
+
     def run_command(self, *options: str) -> Command:
         """Writes the config."""
-        shards = {host.name: host.url for host in self.hosts}
-        config = {
-            "warehouse": "warehouse",
-            "cache_dir": "cache",
-            "commit_interval": f"{COMMIT_INTERVAL_SECONDS}s",
-            "sources": {SOURCE: {"type": "postgres", "shards": shards}},
-            "tables": {"raw.blocks": {"from": SOURCE, "table": "shard*.blocks"}},
-        }
-        self.lake.folder.mkdir(exist_ok=True)
-        path = self.lake.folder / "headwater.yaml"
-        path.write_text(yaml.safe_dump(config))
-        return [HEADWATER, "-c", path, "run", *options]
-
-    def positions(self, version: int) -> dict[str, int]:
-        """That version of the table holds each shard's transactions that end at or before these."""
-        path = self.lake.table / "metadata" / f"v{version}.metadata.json"
-        metadata = json.loads(path.read_bytes())
-        summaries = {each["snapshot-id"]: each["summary"] for each in metadata["snapshots"]}
-        summary = summaries[metadata["current-snapshot-id"]]
-        if location := summary.get("headwater.shards-file"):
-            shards = json.loads(Path(location.removeprefix("file://")).read_bytes())
-        else:
-            shards = json.loads(summary["headwater.shards"])
-        halves = {shard: state["position"].split("/") for shard, state in shards.items()}
-        return {shard: int(high, 16) << 32 | int(low, 16) for shard, (high, low) in halves.items()}
+        shards = {host.name: host.server.url(host.name) for host in self.hosts}
+        return self.lake.run_command_for({"shards": shards}, "shard*.blocks", *options)
 
     def checksum(self) -> Checksum:
         parts = []
@@ -160,7 +144,7 @@ def serve(folder: Path, shape: Shape, rows: int) -> Iterator[Fleet]:
             connection = stack.enter_context(server.connect(name))
             connection.prepare_threshold = None
             schemas = [f"shard{each:03}" for each in range(number, shape.shards, shape.databases)]
-            hosts.append(Host(name, server.url(name), connection, schemas))
+            hosts.append(Host(name, server, connection, schemas))
         fleet = Fleet(servers, hosts, Lake(folder / "lake"))
         fleet.on_each_host(load)
         yield fleet

@@ -1,6 +1,7 @@
 """A warehouse with one table, which follows `blocks`."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tests.harness.postgres import Postgres
 from tests.harness.tools import HEADWATER
 
 COMMIT_INTERVAL_SECONDS = 1
+SOURCE = "bench"
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,18 @@ class Lake:
 
     def run_command(self, server: Postgres, *options: str, slot: str | None = None) -> Command:
         """Writes the config. Without `slot`, Headwater makes its own."""
-        source = {"type": "postgres", "url": server.url(), "publication": PUBLICATION}
+        source = {"url": server.url(), "publication": PUBLICATION}
+        source |= {"slot": slot} if slot else {}
+        return self.run_command_for(source, "public.blocks", *options)
+
+    def run_command_for(self, source: Mapping[str, object], table: str, *options: str) -> Command:
+        """Writes the config."""
         config = {
             "warehouse": "warehouse",
             "cache_dir": "cache",
             "commit_interval": f"{COMMIT_INTERVAL_SECONDS}s",
-            "sources": {"bench": source | ({"slot": slot} if slot else {})},
-            "tables": {"raw.blocks": {"from": "bench", "table": "public.blocks"}},
+            "sources": {SOURCE: {"type": "postgres", **source}},
+            "tables": {"raw.blocks": {"from": SOURCE, "table": table}},
         }
         self.folder.mkdir(exist_ok=True)
         path = self.folder / "headwater.yaml"
@@ -44,13 +51,17 @@ class Lake:
         """The one that a reader finds."""
         return int((self.table / "metadata" / "version-hint.text").read_bytes())
 
-    def position(self, version: int) -> int:
-        """That version holds the transactions that end at or before this place in the log."""
+    def positions(self, version: int) -> dict[str, int]:
+        """That version holds each shard's transactions that end at or before these places."""
         metadata = json.loads((self.table / "metadata" / f"v{version}.metadata.json").read_bytes())
         summaries = {each["snapshot-id"]: each["summary"] for each in metadata["snapshots"]}
-        shards = json.loads(summaries[metadata["current-snapshot-id"]]["headwater.shards"])
-        high, low = shards["default"]["position"].split("/")
-        return int(high, 16) << 32 | int(low, 16)
+        summary = summaries[metadata["current-snapshot-id"]]
+        if location := summary.get("headwater.shards-file"):
+            shards = json.loads(Path(location.removeprefix("file://")).read_bytes())
+        else:
+            shards = json.loads(summary["headwater.shards"])
+        halves = {shard: state["position"].split("/") for shard, state in shards.items()}
+        return {shard: int(high, 16) << 32 | int(low, 16) for shard, (high, low) in halves.items()}
 
     def check(self, expected: Checksum) -> None:
         Checksum.of_iceberg(self.table).must_equal(expected, "Headwater")

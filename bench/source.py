@@ -5,6 +5,7 @@ a run that needs the log from there on reads a copy of it.
 """
 
 import json
+import os
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from typing import Self
 import psycopg
 
 from bench.checksum import Checksum
+from bench.process import Command
 from bench.report import BenchError
 from bench.scale import CHANGES, HOT_SHARE, ROWS
 from bench.workspace import DATA, WORKLOAD, empty, kept
@@ -151,6 +153,26 @@ def edited(original: Cluster) -> Cluster:
 
 def copy_origin(connection: psycopg.Connection, slot: str) -> None:
     connection.execute("select pg_copy_logical_replication_slot(%s, %s)", [ORIGIN, slot])
+
+
+def discard_command(
+    server: Postgres, connection: psycopg.Connection, slot: str, publication: str
+) -> Command:
+    """`pg_recvlogical`, reading that database's slot into /dev/null up to the log's end."""
+    [(end,)] = connection.execute("select pg_current_wal_flush_lsn()::text")
+    return [
+        server.bin / "pg_recvlogical",
+        f"--dbname={server.url(connection.info.dbname)}",
+        f"--slot={slot}",
+        "--start",
+        f"--endpos={end}",
+        "--no-loop",
+        "--fsync-interval=0",
+        f"--file={os.devnull}",
+        "--option=proto_version=1",
+        "--option=binary=true",
+        f"--option=publication_names={publication}",
+    ]
 
 
 def drop_slots(connection: psycopg.Connection) -> None:
