@@ -112,6 +112,28 @@ def test_a_shard_whose_type_disagrees_waits_until_all_agree(lake, eu1, eu2, t):
     assert t.types()["v"] == "string" and t.field_ids()["v"] != field
 
 
+@pytest.mark.parametrize("command", ["verify", "resync"])
+@pytest.mark.parametrize("running", [True, False])
+def test_a_request_fails_only_while_the_shards_still_disagree(lake, eu1, eu2, t, command, running):
+    if running:
+        lake.start().catch_up(t)
+    eu1.sql("alter table shard1.t alter v type text")
+    lake.command(command, t.name, *["--shard", "eu1"] * (command == "resync")).fails("disagree")
+
+    eu2.sql("alter table shard2.t alter v type text")
+    lake.command(command, t.name).succeeds()
+    t.assert_matches_source()
+
+
+def test_a_request_sees_at_once_that_a_refused_shard_was_mended(lake, eu1, t):
+    run = lake.start()
+    run.catch_up(t)
+    eu1.sql("alter table shard1.t drop constraint t_pkey")
+    run.logs("key")
+    eu1.sql("alter table shard1.t add primary key (id)")
+    assert lake.verify(t)["compared"] == 4
+
+
 def test_a_shard_whose_key_disagrees_waits_until_all_agree(lake, eu1, eu2, t):
     rekey = """alter table {0} drop constraint t_pkey, add primary key (id, v);
                insert into {0} values (1, 9)"""

@@ -125,7 +125,9 @@ void Mirror::Stop(Member& member, Halt halt) {
                                      : "")};
   }
   member.follower.reset();
-  member.wish.reset();
+  // A disagreement may end as soon as the other hosts have looked.
+  if (halt.kind != Halt::Kind::kDisagrees || !Wishes(member, Wish::Kind::kResync))
+    member.wish.reset();
   if (!member.committed && !IsWaitingFor(member)) member.LetGo();
   if (std::exchange(member.logged, halt.error.what()) != halt.error.what())
     events_.on_stop(halt.error.About(TitleOf(member)));

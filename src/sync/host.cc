@@ -266,7 +266,7 @@ void Host::Check() {
 std::vector<Host::Watched> Host::Watch() const {
   std::vector<Watched> watched;
   for (const auto& [mirror, member] : members_) {
-    if (mirror->active() && (member->wanted || member->halted_as(Halt::Kind::kRefused)))
+    if (mirror->active() && member->waits_for_source())
       watched.push_back({&mirror->spec(), member->table, member->wanted});
   }
   return watched;

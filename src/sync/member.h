@@ -56,6 +56,8 @@ struct Member {
   ShardRecord ToRecord() const;
 
   bool halted_as(Halt::Kind kind) const { return halt && halt->kind == kind; }
+  // It is halted only for as long as its own columns, or other shards', stay as they are.
+  bool waits_for_source() const { return wanted || halted_as(Halt::Kind::kRefused); }
   bool in_doubt() const { return released && released->state.in_doubt; }
   bool has_let_go() const { return released && released->state.epoch == let_go_epoch; }
   void LetGo() { let_go_epoch = released ? released->state.epoch : 0; }

@@ -137,9 +137,8 @@ bool RequestDesk::Wish(const std::string& id, Open& open, Mirror& mirror, Member
     HostOf(member).Relink();
   }
   if (kind == Kind::kReattach && HostOf(member).error()) throw Error(*HostOf(member).error());
+  if (kind != Kind::kApprove) CheckNotHalted(open, mirror, member);
   if (member.wish) return false;
-  if (member.halt && kind != Kind::kApprove && HostOf(member).is_settled())
-    throw member.halt->error.About(mirror.TitleOf(member));
   if (kind == Kind::kApprove) return member.halt || !mirror.IsWaitingFor(member);
   if (!member.follower || !member.committed ||
       member.committed->state.epoch != member.released->state.epoch ||
@@ -151,9 +150,8 @@ bool RequestDesk::Wish(const std::string& id, Open& open, Mirror& mirror, Member
 }
 
 bool RequestDesk::Check(Open& open, Mirror& mirror, Member& member) {
-  const Host& host = HostOf(member);
-  if (member.halt && host.is_settled()) throw member.halt->error.About(mirror.TitleOf(member));
-  if (host.error()) throw Error(*host.error());
+  CheckNotHalted(open, mirror, member);
+  if (const Host& host = HostOf(member); host.error()) throw Error(*host.error());
   const ShardId id{&mirror, member.name};
   if (member.verdict && open.asked.contains(id)) {
     open.answer.verdict.Add(*std::exchange(member.verdict, std::nullopt));
@@ -169,6 +167,18 @@ bool RequestDesk::Check(Open& open, Mirror& mirror, Member& member) {
     open.asked.insert(id);
   }
   return false;
+}
+
+// The user may have just mended the cause, so each host that bears on it first looks again.
+void RequestDesk::CheckNotHalted(Open& open, const Mirror& mirror, const Member& member) {
+  if (!member.halt || !HostOf(member).is_settled()) return;
+  bool all_have_looked = true;
+  for (Host& host : hosts_) {
+    if (!member.waits_for_source() || (!member.wanted && host.name() != member.host)) continue;
+    if (open.refreshed.insert(&host).second) host.Relink();
+    all_have_looked &= host.is_settled() || host.error();
+  }
+  if (all_have_looked) throw member.halt->error.About(mirror.TitleOf(member));
 }
 
 Host& RequestDesk::HostOf(const Member& member) {

@@ -38,6 +38,7 @@ class RequestDesk {
     Request request;
     std::set<ShardId> asked;
     std::set<ShardId> done;
+    std::set<const Host*> refreshed;
     Answer answer;
   };
 
@@ -46,6 +47,7 @@ class RequestDesk {
   bool Wish(const std::string& id, Open& open, Mirror& mirror, Member& member);
   bool Check(Open& open, Mirror& mirror, Member& member);
 
+  void CheckNotHalted(Open& open, const Mirror& mirror, const Member& member);
   void Forget(const std::string& id);
   Host& HostOf(const Member& member);
 
