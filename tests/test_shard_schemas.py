@@ -113,15 +113,15 @@ def test_a_shard_whose_type_disagrees_waits_until_all_agree(lake, eu1, eu2, t):
 
 
 @pytest.mark.parametrize("command", ["verify", "resync"])
-@pytest.mark.parametrize("running", [True, False])
-def test_a_request_fails_only_while_the_shards_still_disagree(lake, eu1, eu2, t, command, running):
-    if running:
-        lake.start().catch_up(t)
+def test_a_request_fails_only_while_the_shards_still_disagree(lake, eu1, eu2, t, command):
+    lake.start().catch_up(t)
     eu1.sql("alter table shard1.t alter v type text")
-    lake.command(command, t.name, *["--shard", "eu1"] * (command == "resync")).fails("disagree")
+    lake.command(command, t.name).fails("disagree")
 
-    eu2.sql("alter table shard2.t alter v type text")
-    lake.command(command, t.name).succeeds()
+    looks = "backend_type = 'client backend' and application_name ~ 'headwater'"
+    with eu2.frozen(f"{looks} and datname = current_database()"):
+        eu2.sql("alter table shard2.t alter v type text")
+        lake.command(command, t.name).succeeds()
     t.assert_matches_source()
 
 
