@@ -94,7 +94,7 @@ void HostReads::Run(TableHandle handle, Seat& seat, Read read, int64_t chunk_byt
         Charge((finished.chunk ? finished.chunk->rows.bytes() : 0) - estimate);
         seat.With([&](ShardFollower& follower) { follower.FinishRead(std::move(finished)); });
       },
-      [&seat](const Error& error) { seat.With([&](ShardFollower&) { throw error; }); });
+      [&seat](const Error& error) { seat.With([&](ShardFollower&) { throw Error(error); }); });
 }
 
 void HostReads::Charge(int64_t bytes) {

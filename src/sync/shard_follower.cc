@@ -1,5 +1,6 @@
 #include "sync/shard_follower.h"
 
+#include <arrow/record_batch.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>

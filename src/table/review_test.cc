@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <ranges>
+
 #include "table/column_change.h"
 #include "table/test_table.h"
 #include "table/upkeep.h"

@@ -67,6 +67,7 @@ void RowMarks::Prune() {
 
 void RowMarks::Follow() {
   std::vector<Marked> gone;
+  gone.reserve(marked_.size());
   for (const auto& [file, marked] : marked_) gone.push_back({marked.file, GoneOf(file, marked)});
   Prune();
   for (const auto& [file, rows] : gone) FindAgain(file, rows);
