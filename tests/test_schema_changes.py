@@ -306,8 +306,17 @@ def test_t9_spark_and_clickhouse_read_renamed_columns_with_filters(db, lake, tmp
     t = with_renamed_columns(db, lake)
     results = read_with_spark([(t.folder, where) for where in RENAMED_FILTERS], tmp_path)
     for where, result in zip(RENAMED_FILTERS, results, strict=True):
-        for who, rows in ("Spark", result), ("ClickHouse", read_with_clickhouse(t.folder, where)):
-            assert_same_rows(normalise(arrow_rows(rows)), t.source_rows(where), f"{who} ({where})")
+        assert_same_rows(normalise(arrow_rows(result)), t.source_rows(where), f"Spark ({where})")
+
+    def assert_clickhouse_agrees(template):
+        for where in RENAMED_FILTERS:
+            rows = read_with_clickhouse(t.folder, where and template.format(where))
+            assert_same_rows(normalise(arrow_rows(rows)), t.source_rows(where), f"{where}")
+
+    # It prunes a file by the names that its columns had then, unless the filter is hidden from it.
+    assert_clickhouse_agrees("identity({})")
+    lake.command("compact", t.name).succeeds()
+    assert_clickhouse_agrees("{}")
 
 
 def test_a_change_of_no_followed_column_costs_no_copy(db, lake):
