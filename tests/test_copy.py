@@ -191,6 +191,7 @@ def test_c6_an_update_from_before_the_table_was_published_is_copied(db, lake):
     run.until(lambda: "t" in db.published_tables(), "the table is published")
     db.sql("update other set v = 2")
     run.catch_up(other)
+    run.acknowledge(db)  # A table that has yet to commit anything retains no log.
     assert read.steps() == []
 
     early.execute("commit")

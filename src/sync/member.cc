@@ -69,8 +69,10 @@ void Member::NoteCommitted(const Shard& stored) {
 }
 
 void Member::NoteIdle() {
-  if (!committed || !released || committed->state.epoch != released->state.epoch) return;
-  needs = committed->state.position = released->state.position;
+  if (!released || (committed && committed->state.epoch != released->state.epoch)) return;
+  needs = released->state.position;
+  if (!committed) return;  // A restart would copy it from the log's end on.
+  committed->state.position = needs;
   committed->state.watermark = released->state.watermark;
 }
 
