@@ -112,22 +112,35 @@ def test_a_shard_whose_type_disagrees_waits_until_all_agree(lake, eu1, eu2, t):
     assert t.types()["v"] == "string" and t.field_ids()["v"] != field
 
 
+@pytest.fixture
+def run(lake, eu1, eu2, t):
+    """A process that has begun to follow both hosts."""
+    eu1.sql("update shard1.t set v = 0")
+    eu2.sql("update shard2.t set v = 0")
+    run = lake.start()
+    run.catch_up(t)
+    return run
+
+
 @pytest.mark.parametrize("command", ["verify", "resync"])
-def test_a_request_fails_only_while_the_shards_still_disagree(lake, eu1, eu2, t, command):
-    lake.start().catch_up(t)
+def test_a_request_fails_while_the_shards_disagree(lake, eu1, t, run, command):
     eu1.sql("alter table shard1.t alter v type text")
+    run.logs("disagree")
     lake.command(command, t.name).fails("disagree")
 
+
+@pytest.mark.parametrize("command", ["verify", "resync"])
+def test_a_request_sees_at_once_that_the_shards_agree_again(lake, eu1, eu2, t, run, command):
     looks = "backend_type = 'client backend' and application_name ~ 'headwater'"
     with eu2.frozen(f"{looks} and datname = current_database()"):
         eu2.sql("alter table shard2.t alter v type text")
+        eu1.sql("alter table shard1.t alter v type text")
+        run.logs("disagree")
         lake.command(command, t.name).succeeds()
     t.assert_matches_source()
 
 
-def test_a_request_sees_at_once_that_a_refused_shard_was_mended(lake, eu1, t):
-    run = lake.start()
-    run.catch_up(t)
+def test_a_request_sees_at_once_that_a_refused_shard_was_mended(lake, eu1, t, run):
     eu1.sql("alter table shard1.t drop constraint t_pkey")
     run.logs("key")
     eu1.sql("alter table shard1.t add primary key (id)")

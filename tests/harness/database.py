@@ -126,11 +126,20 @@ class Database:
 
     @contextlib.contextmanager
     def frozen(self, condition):
-        """Stops the server's oldest process that meets it."""
+        """Stops the server's oldest process that meets it, at a moment when it holds no lock."""
         pid = self.value(
             f"select pid from pg_stat_activity where {condition} order by backend_start limit 1"
         )
-        os.kill(pid, signal.SIGSTOP)
+        waits = "select wait_event_type in ('Client', 'Activity') and xact_start is null"
+
+        def stops_at_rest():
+            os.kill(pid, signal.SIGSTOP)
+            if self.value(f"{waits} from pg_stat_activity where pid = %s", pid):
+                return True
+            os.kill(pid, signal.SIGCONT)
+            return False
+
+        wait_until(stops_at_rest, "the process is at rest")
         try:
             yield
         finally:
