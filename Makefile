@@ -8,14 +8,17 @@ SHELL := bash
 .ONESHELL:
 .SILENT:
 .NOTPARALLEL:
-.PHONY: build demo format lint unit scenarios test sanitized test-full bench soak clean
+.PHONY: build demo format lint unit scenarios test sanitized test-full fuzz bench soak clean
 
 POSTGRES ?= 18
 OTHER_POSTGRES := 14 15 16 17
+MYSQL ?= 8.4
+FUZZ_SECONDS ?= 600
 TARGET ?= headwater
 JOBS ?= $(shell nproc)
 BUILD := build
 SANITIZE :=
+COMPILER = $$tools/bin/x86_64-conda-linux-gnu-g++
 ALIKE_IN_EACH_POSTGRES := $(addsuffix .py,catalog crashes formats history readers s3 tooling \
   upkeep write writers)
 QUICK := not full and not soak
@@ -26,7 +29,7 @@ export PATH=$$tools/bin:$$PATH CCACHE_DIR=$$(tools/provide cache)/ccache
 endef
 define use_python
 python=$$(tools/provide python)/bin/python
-export HEADWATER_TEST_POSTGRES=$(POSTGRES)
+export HEADWATER_TEST_POSTGRES=$(POSTGRES) HEADWATER_TEST_MYSQL=$(MYSQL)
 endef
 
 build:
@@ -36,7 +39,7 @@ build:
 	if [ "$$(readlink $(BUILD)/tools)" != "$$tools" ]; then
 	  rm -rf $(BUILD)/tools $(BUILD)/CMakeCache.txt $(BUILD)/CMakeFiles
 	  cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$$tools" \
-	    -DCMAKE_CXX_COMPILER="$$tools/bin/x86_64-conda-linux-gnu-g++" \
+	    -DCMAKE_CXX_COMPILER="$(COMPILER)" \
 	    -DHEADWATER_SANITIZE=$(SANITIZE)
 	  ln -sfn "$$tools" $(BUILD)/tools
 	fi
@@ -48,13 +51,13 @@ demo: build
 
 format:
 	$(use_tools)
-	find src bench -name '*.cc' -o -name '*.h' | xargs clang-format -i
+	find src bench fuzz -name '*.cc' -o -name '*.h' | xargs clang-format -i
 	ruff format --quiet .
 
 lint: build
 	$(use_tools)
 	$(use_python)
-	find src bench -name '*.cc' -o -name '*.h' | xargs clang-format --dry-run --Werror
+	find src bench fuzz -name '*.cc' -o -name '*.h' | xargs clang-format --dry-run --Werror
 	ruff format --check .
 	ruff check .
 	mypy --python-executable "$$python"
@@ -87,8 +90,14 @@ test-full: test sanitized
 	    $(addprefix --ignore=tests/test_,$(ALIKE_IN_EACH_POSTGRES))
 	done
 
+fuzz:
+	$(MAKE) --no-print-directory build BUILD=build-fuzz SANITIZE=address,undefined,fuzzer-no-link \
+	  COMPILER="$$(tools/provide fuzzer)/bin/clang++" TARGET=fuzzers
+	$(use_python)
+	"$$python" -m fuzz build-fuzz $(FUZZ_SECONDS) $(ONLY)
+
 bench:
-	$(MAKE) --no-print-directory build TARGET='headwater table_bench churn_bench'
+	$(MAKE) --no-print-directory build TARGET='headwater table_bench churn_bench mysql_discard'
 	$(use_python)
 	"$$python" -m bench $(ONLY)
 
@@ -97,4 +106,4 @@ soak: build
 	"$$python" -m pytest -m soak
 
 clean:
-	rm -rf build build-sanitized
+	rm -rf build build-sanitized build-fuzz

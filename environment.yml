@@ -15,6 +15,7 @@ dependencies:
   - libparquet=25.0
   - libduckdb=1.5.1
   - libpq=18
+  - mariadb-connector-c=3.4
   - croaring=4.7
   - xxhash=0.8
   - nlohmann_json=3.12

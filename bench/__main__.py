@@ -20,6 +20,8 @@ from bench import (
     fetch,
     first_copy,
     lag,
+    mysql,
+    mysql_source,
     s3,
     shards,
     source,
@@ -51,6 +53,8 @@ BENCHMARKS = {
     "s3": Benchmark(s3.measure),
     "shards": Benchmark(shards.measure),
     "verify": Benchmark(verify.measure, source.plain),
+    "mysql-copy": Benchmark(mysql.measure_copy, mysql_source.plain),
+    "mysql-catchup": Benchmark(mysql.measure_catchup, mysql.prepare_catchup),
 }
 
 

@@ -1,7 +1,7 @@
 """Shows that a measured run gave the right rows."""
 
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import duckdb
 import psycopg
@@ -21,6 +21,11 @@ class Checksum(NamedTuple):
     @classmethod
     def of_postgres(cls, connection: psycopg.Connection) -> Self:
         return cls(*map(int, connection.execute(f"{_SELECT} from blocks").fetchall()[0]))
+
+    @classmethod
+    def of_mysql(cls, cursor: Any) -> Self:
+        cursor.execute(f"{_SELECT.replace('::text', '')} from blocks")
+        return cls(*map(int, cursor.fetchone()))
 
     @classmethod
     def of_iceberg(cls, table: Path) -> Self:

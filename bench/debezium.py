@@ -1,11 +1,12 @@
 """Catching up on a backlog, beside Debezium's embedded engine, which discards its events."""
 
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from bench import catchup, source
 from bench.process import Command, run
-from bench.report import Result
+from bench.report import Result, Usage
 from bench.workspace import SCRATCH
 from tests.harness.tools import provide
 
@@ -23,15 +24,30 @@ def prepare() -> None:
 
 def measure() -> list[Result]:
     with catchup.serve_backlog(source.plain()) as backlog:
-        command = _command(backlog.server.port, _count_events(backlog))
+        settings = {
+            "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+            "database.port": backlog.server.port,
+            "database.user": "postgres",
+            "database.dbname": "postgres",
+            "plugin.name": "pgoutput",
+            "slot.name": catchup.SLOT,
+            "publication.name": source.PUBLICATION,
+            "publication.autocreate.mode": "disabled",
+            "snapshot.mode": "no_data",
+        }
+        engine = command(settings, _count_events(backlog))
         backlog.rewind()
-        theirs = run("Debezium", command)
+        theirs = run("Debezium", engine)
         ours = backlog.apply()
+    return compare("debezium", ours, theirs, RATE_TARGET)
+
+
+def compare(measure: str, ours: Usage, theirs: Usage, rate_target: float) -> list[Result]:
     share = ours.cpu_seconds / theirs.cpu_seconds
     return [
-        catchup.compare("debezium", ours, "Debezium", theirs, RATE_TARGET),
+        catchup.compare(measure, ours, "Debezium", theirs, rate_target),
         Result(
-            measure="debezium",
+            measure=measure,
             ours=f"{ours.cpu_seconds:.1f} s of CPU",
             baseline=f"Debezium: {theirs.cpu_seconds:.1f} s of CPU",
             ratio=f"{share:.2f}",
@@ -54,21 +70,14 @@ def _count_events(backlog: catchup.Backlog) -> int:
     return int(count)
 
 
-def _command(port: int, events: int) -> Command:
+def command(connector: Mapping[str, object], events: int) -> Command:
+    """It ends once the engine has handed over that many events."""
     settings = {
+        **connector,
         "name": "bench",
         "topic.prefix": "bench",
-        "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
-        "offset.storage": "org.apache.kafka.connect.storage.MemoryOffsetBackingStore",
+        "offset.storage": f"{_PROGRAM.stem}$Offsets",
         "database.hostname": "127.0.0.1",
-        "database.port": port,
-        "database.user": "postgres",
-        "database.dbname": "postgres",
-        "plugin.name": "pgoutput",
-        "slot.name": catchup.SLOT,
-        "publication.name": source.PUBLICATION,
-        "publication.autocreate.mode": "disabled",
-        "snapshot.mode": "no_data",
         "tombstones.on.delete": "false",
         # With its defaults, the engine sleeps for half a second whenever its small queue is empty.
         "max.batch.size": 8192,

@@ -5,7 +5,7 @@ import os
 from bench import source
 from bench.lake import Lake
 from bench.process import Command, best, run, wrapped
-from bench.report import Result, rate
+from bench.report import Result, Usage, rate
 from bench.scale import ROWS
 from bench.workspace import SCRATCH, empty
 
@@ -30,16 +30,17 @@ def measure() -> list[Result]:
             lake.check(cluster.checksum())
             source.drop_slots(connection)
 
-    ours, theirs = best(our_runs), best(their_runs)
+    return [compare("copy", best(our_runs), "COPY", best(their_runs))]
+
+
+def compare(measure: str, ours: Usage, baseline: str, theirs: Usage) -> Result:
     ratio = theirs.seconds / ours.seconds
-    return [
-        Result(
-            measure="copy",
-            ours=rate(ROWS, "rows", ours.seconds),
-            baseline=f"COPY: {rate(ROWS, 'rows', theirs.seconds)}",
-            ratio=f"{ratio:.2f}",
-            target=f">= {TARGET}",
-            met=ratio >= TARGET,
-            usage=ours,
-        )
-    ]
+    return Result(
+        measure=measure,
+        ours=rate(ROWS, "rows", ours.seconds),
+        baseline=f"{baseline}: {rate(ROWS, 'rows', theirs.seconds)}",
+        ratio=f"{ratio:.2f}",
+        target=f">= {TARGET}",
+        met=ratio >= TARGET,
+        usage=ours,
+    )

@@ -66,10 +66,10 @@ def clone(original: Path, copy: Path) -> None:
     shutil.copytree(original, empty(copy), copy_function=link_or_copy, dirs_exist_ok=True)
 
 
-def warm(*folders: Path) -> None:
+def warm(*folders: Path, pattern: str = "*") -> None:
     """Brings their files into the page cache, and leaves the disk with nothing to write."""
     buffer = bytearray(1 << 20)
-    for path in (path for folder in folders for path in folder.rglob("*") if path.is_file()):
+    for path in (path for folder in folders for path in folder.rglob(pattern) if path.is_file()):
         with path.open("rb", buffering=0) as file:
             while file.readinto(buffer):
                 pass

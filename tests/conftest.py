@@ -11,42 +11,53 @@ for variable in [name for name in os.environ if name.startswith("AWS_")]:
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
 
-from tests.harness.database import Database  # noqa: E402
 from tests.harness.fleet import Fleet  # noqa: E402
 from tests.harness.lake import Lake  # noqa: E402
-from tests.harness.postgres import Postgres  # noqa: E402
 from tests.harness.s3 import Minio  # noqa: E402
+from tests.harness.sources import SharedServers, new_database, new_server  # noqa: E402
 from tests.harness.terminal import Terminal  # noqa: E402
 
 
 def pytest_configure(config):
-    config.addinivalue_line(
-        "markers",
+    for marker in (
         "private_server(version, **settings): the test has a server of its own",
+        "sources(*kinds): the kinds of database that it runs on",
+    ):
+        config.addinivalue_line("markers", marker)
+
+
+def pytest_generate_tests(metafunc):
+    marker = metafunc.definition.get_closest_marker("sources")
+    chooses = any(
+        "kind" in each.args[0] for each in metafunc.definition.iter_markers("parametrize")
     )
-
-
-@pytest.fixture(scope="session")
-def shared_server():
-    """One for each worker, because a copy waits for every transaction of its server."""
-    with contextlib.closing(Postgres(settings={"log_replication_commands": "on"})) as server:
-        server.write_file(
-            "pg_hba.conf",
-            "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n",
-        )
-        server.start()
-        yield server
+    if marker and not chooses and "kind" in metafunc.fixturenames:
+        metafunc.parametrize("kind", marker.args)
 
 
 @pytest.fixture
-def db(request):
+def kind():
+    return "postgres"
+
+
+@pytest.fixture(scope="session")
+def shared_servers():
+    with SharedServers() as servers:
+        yield servers
+
+
+@pytest.fixture
+def db(request, kind, shared_servers):
+    """A test that is for MySQL alone writes MySQL's own SQL."""
+    sources = request.node.get_closest_marker("sources")
+    options = {"translates": False} if sources and sources.args == ("mysql",) else {}
     if marker := request.node.get_closest_marker("private_server"):
-        with Postgres(None, marker.kwargs, *marker.args) as server:
-            database = Database(server)
+        with new_server(kind, marker.kwargs, *marker.args) as server:
+            database = new_database(server, **options)
             yield database
             database.disconnect()
     else:
-        database = Database(request.getfixturevalue("shared_server"))
+        database = new_database(shared_servers.get(kind), **options)
         yield database
         database.drop()
 
@@ -58,8 +69,8 @@ def lake(db, tmp_path):
 
 
 @pytest.fixture
-def fleet(lake):
-    with contextlib.closing(Fleet(lake)) as fleet:
+def fleet(lake, shared_servers):
+    with contextlib.closing(Fleet(lake, shared_servers)) as fleet:
         yield fleet
 
 

@@ -176,7 +176,7 @@ def test_a_full_disk_acknowledges_nothing_and_loses_nothing(db, lake, t):
     db.sql("update t set v = 0")
     position = db.position()
     lake.once(f"{DATA_FILE}=error").fails("no space left", "free some space")
-    assert not db.slot_has_passed(position)
+    assert not db.has_passed(position)
     t.assert_rows([(1, 1), (2, 2), (3, 3)])
 
     lake.sync()

@@ -94,14 +94,14 @@ def test_the_slot_is_held_and_acknowledged_during_batches(db, lake, t):
     second, third = lake.gate(BATCH, 2), lake.gate(BATCH, 3)
     run = lake.start(second, third)
     run.reach(second)
-    walsender = db.walsender()
+    walsender = db.streamer()
     lake.once().fails("is active")
     run.until(lambda: t.query("select count(*) from t") > [(FAR + 1,)], "a batch is committed")
 
     second.open()
     run.reach(third)
-    run.until(lambda: db.slot_has_passed(in_first_batch), "the first batch is acknowledged")
-    assert db.walsender() == walsender
+    run.until(lambda: db.has_passed(in_first_batch), "the first batch is acknowledged")
+    assert db.streamer() == walsender
     third.open()
     run.acknowledge(db)
     assert_equal(db, t)
@@ -113,7 +113,7 @@ def test_the_slot_does_not_pass_what_is_read_but_not_committed(db, lake, t):
     fall_behind(db, FAR)
     run = lake.start(lake.gate(DATA_FILE))
     run.logs(STREAMING_AGAIN)
-    assert not db.slot_has_passed(first_change)
+    assert not db.has_passed(first_change)
     run.kill()
     lake.sync()
     assert_equal(db, t)

@@ -302,7 +302,7 @@ def test_teardown_asks_on_a_terminal(db, lake, notes, terminal, answer):
 
 def test_teardown_refuses_while_the_source_is_followed(db, lake, notes):
     run = lake.start()
-    run.until(db.walsender, "it streams")
+    run.until(db.streamer, "it streams")
     lake.command("teardown", db.name, "--yes").fails(db.slot)
     db.sql("delete from t where id = 1")
     run.catch_up(notes)

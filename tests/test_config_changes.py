@@ -1,6 +1,9 @@
 """A changed config needs no manual step, and `run --dry-run` says beforehand what it would do."""
 
 import pytest
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 NOTHING = "Nothing would change."
 
@@ -17,12 +20,7 @@ def dry_run(lake, *databases):
 
     def state():
         files = {path: path.is_file() and path.read_bytes() for path in lake.warehouse.rglob("*")}
-        slots = """select slot_name, confirmed_flush_lsn::text from pg_replication_slots
-                   where database = current_database()"""
-        return files, [
-            (db.rows(slots), db.publications(), db.published_tables())
-            for db in databases or [lake.db]
-        ]
+        return files, [db.follower_state() for db in databases or [lake.db]]
 
     before = state()
     output = lake.command("run", "--dry-run").succeeds().output
@@ -50,7 +48,8 @@ def test_a_dry_run_works_beside_a_running_process(db, lake, t):
     db.create_t(1, "other")
     other = lake.follow("other")
     assert_says(lake.command("run", "--dry-run").succeeds().output, other, "create")
-    assert db.published_tables() == ["t"]
+    if db.kind == "postgres":
+        assert db.published_tables() == ["t"]
 
 
 def test_a_dry_run_tells_of_the_sources_own_changes(db, lake, t):
@@ -84,8 +83,9 @@ def test_a_removed_table_keeps_its_data_and_is_copied_again_when_it_returns(db, 
     position = db.position()
     lake.sync_without_copy()
     other.assert_rows(rows)
-    assert db.published_tables() == ["t"]
-    assert db.slot_has_passed(position)
+    if db.kind == "postgres":
+        assert db.published_tables() == ["t"]
+    assert db.has_passed(position)
 
     db.sql("update other set v = 0 where id = 2")
     lake.follow("other")
@@ -142,6 +142,7 @@ def test_a_changed_selection_is_followed_there_and_back(db, lake, t, options, eq
     t.assert_matches_source()
 
 
+@postgres_only
 def test_a_changed_key_is_followed(db, lake, t):
     db.sql("alter table t alter v set not null, add unique (v), replica identity full")
     lake.sync()

@@ -6,6 +6,9 @@ import pytest
 
 from tests.harness.database import Pending
 from tests.harness.lake import SMALL_CHUNKS
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 
 @pytest.fixture(autouse=True)
@@ -32,10 +35,7 @@ def test_c1_a_killed_copy_resumes_where_it_was_and_holds_nothing_open(db, lake):
     run, _ = start_until(lake, "copy.read:*", chunks * 6 // 10)
     run.until(lambda: (t.status()["copied"] or 0) >= 0.5, "half of the copy is committed")
     assert t.status()["state"] == "copying"
-    open_transactions = """select count(*) from pg_stat_activity
-                           where datname = current_database() and state = 'idle in transaction'"""
-    run.until(lambda: db.value(open_transactions) == 0, "no transaction is open")
-    run.until(lambda: db.locks_on("t", granted=True) == 0, "no lock is held")
+    run.until(lambda: db.is_left_alone("t"), "no transaction is open and no lock is held")
     run.kill()
 
     db.sql("delete from t where id in (1, 20000); update t set v = 0 where id in (2, 19999)")
@@ -72,6 +72,7 @@ def test_c2_changes_between_reading_a_chunk_and_writing_it_win(db, lake, then):
     run.catch_up(t)
 
 
+@postgres_only
 def test_c2_a_toasted_row_that_moves_into_pages_already_copied_is_not_lost(db, lake):
     db.create_toasted_t(2000, every=50)
     db.sql("delete from t where id <= 150")
@@ -93,6 +94,7 @@ def start_commit_that_waits_for_a_standby(db, statement):
 
 @pytest.mark.private_server(synchronous_standby_names="absent", synchronous_commit="local")
 @pytest.mark.parametrize("restart", [False, True], ids=["in one run", "across a restart"])
+@postgres_only
 def test_c3_a_commit_that_is_in_the_log_but_not_yet_visible_is_not_lost(db, lake, restart):
     db.create_t(300)
     t = lake.follow()
@@ -121,6 +123,7 @@ def test_c3_a_commit_that_is_in_the_log_but_not_yet_visible_is_not_lost(db, lake
 
 
 @pytest.mark.private_server(synchronous_standby_names="headwater", synchronous_commit="local")
+@postgres_only
 def test_c3_headwater_can_be_the_synchronous_standby(db, lake):
     db.create_t(2000)
     db.set_default("synchronous_commit", "on")
@@ -142,6 +145,7 @@ def test_c3_headwater_can_be_the_synchronous_standby(db, lake):
 
 
 @pytest.mark.parametrize("restart", [False, True], ids=["in one run", "across a restart"])
+@postgres_only
 def test_c4_vacuum_full_between_chunks_misses_no_row(db, lake, restart):
     db.create_t(4000)
     db.sql("delete from t where id % 2 = 0")
@@ -165,6 +169,7 @@ def test_c4_vacuum_full_between_chunks_misses_no_row(db, lake, restart):
     ],
     ids=["case-insensitive", "unsigned"],
 )
+@postgres_only
 def test_c4_keys_that_only_the_server_can_order(db, lake, type, key, rekey):
     db.sql(f"""create extension citext;
                create table t (id {type} primary key, v int, big text);
@@ -178,6 +183,7 @@ def test_c4_keys_that_only_the_server_can_order(db, lake, type, key, rekey):
     run.catch_up(t)
 
 
+@postgres_only
 def test_c6_an_update_from_before_the_table_was_published_is_copied(db, lake):
     db.create_t(1, "other")
     db.create_t(3)
@@ -200,6 +206,7 @@ def test_c6_an_update_from_before_the_table_was_published_is_copied(db, lake):
 
 @pytest.mark.full
 @pytest.mark.private_server("17.4")
+@postgres_only
 def test_c6_an_old_server_streams_a_table_that_was_published_while_in_use(db, lake):
     db.create_t(1, "other")
     db.create_t(1)
@@ -217,6 +224,7 @@ def test_c6_an_old_server_streams_a_table_that_was_published_while_in_use(db, la
     run.catch_up(t)
 
 
+@postgres_only
 def test_huge_values_on_one_page_are_copied_and_read_again_in_bounded_memory(db, lake):
     # lz4 shrinks them the most, but not every server is built with it.
     method = db.value("select max(m) filter (where m = 'lz4') from pg_settings, unnest(enumvals) m")
@@ -249,6 +257,7 @@ def test_huge_values_on_one_page_are_copied_and_read_again_in_bounded_memory(db,
         ),
     ],
 )
+@postgres_only
 def test_c7_a_chunk_that_waits_behind_a_rewrite_is_not_empty(db, lake, rewrite):
     db.create_t(2000)
     t = lake.follow(include=["id", "v"], equals="select id, v from t")
@@ -317,6 +326,7 @@ def test_once_does_not_report_success_when_it_is_interrupted(db, lake):
     run.fails("before the tables had caught up")
 
 
+@postgres_only
 def test_ctrl_c_ends_a_wait_for_somebody_elses_transaction(db, lake):
     db.create_t(3)
     t = lake.follow()

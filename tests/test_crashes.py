@@ -16,6 +16,9 @@ from tests.harness.lake import SMALL_CHUNKS
 from tests.harness.rows import normalise
 from tests.harness.waiting import wait_until
 from tests.harness.workload import Workload
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 FAULTS = pytest.mark.parametrize("fault", ["kill", "error"])
 SCENARIOS = pytest.mark.parametrize(

@@ -7,6 +7,9 @@ import pytest
 
 from tests.harness.faults import DATA_FILE
 from tests.harness.relay import Relay
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 MIB = 2**20
 TOTALS = "select count(*), sum(id), sum(v), sum(length(pad)) from t"
@@ -24,7 +27,7 @@ def insert_rows(count, width):
 
 def stall_the_store_under_one_transaction(db, lake, rows, width, timeout, stall, patience):
     """Returns the run, once the transaction has arrived whole over one unbroken connection."""
-    db.set_default("wal_sender_timeout", f"{timeout.seconds}s")
+    db.time_out_streams_after(timeout)
     create_padded_t(db)
     t = lake.follow()
     lake.sync()
@@ -33,7 +36,7 @@ def stall_the_store_under_one_transaction(db, lake, rows, width, timeout, stall,
 
     gate = lake.gate(DATA_FILE)
     run = lake.start(gate)
-    walsender = run.until(db.walsender, "it is streaming")
+    streamer = run.until(db.streamer, "it is streaming")
     db.sql(f"""update t set v = 1 where id = -1;
                {insert_rows(rows, width)};
                update t set v = 0 where id between 1 and 1000;
@@ -42,16 +45,15 @@ def stall_the_store_under_one_transaction(db, lake, rows, width, timeout, stall,
     run.until(gate.is_reached, "the store is stalled", patience)
 
     def is_still_answered():
-        assert db.walsender() == walsender, "the server hung up"
-        query = "select reply_time > %s from pg_stat_replication where pid = %s"
-        return db.value(query, stall_ends, walsender)
+        assert db.streamer() == streamer, "the server hung up"
+        return db.stream_has_outlasted(stall_ends)
 
     stall_ends = db.value("select now()") + stall
     run.until(is_still_answered, "keepalives have outlasted the stall")
     gate.open()
-    run.until(lambda: db.slot_has_passed(position), "the transaction is acknowledged", patience)
+    run.until(lambda: db.has_passed(position), "the transaction is acknowledged", patience)
 
-    assert db.walsender() == walsender
+    assert db.streamer() == streamer
     after = db.rows(TOTALS)
     assert t.query(TOTALS) == after
     for snapshot in t.snapshots()[copied:]:
@@ -70,6 +72,7 @@ def test_p6_a_transaction_larger_than_memory_appears_at_once(db, lake):
 
 @pytest.mark.soak
 @pytest.mark.private_server
+@postgres_only
 def test_p6_twenty_million_rows_stay_under_the_memory_limit(db, lake):
     lake.config["memory_limit"] = "1GiB"
     timeout, stall = timedelta(seconds=5), timedelta(seconds=30)
@@ -115,9 +118,9 @@ def test_a_kill_in_the_middle_of_a_transaction_shows_none_of_it(db, lake, halfwa
 
 def test_a_connection_lost_in_the_middle_of_a_transaction_repeats_none_of_it(db, lake, halfway):
     t, run, relay = halfway
-    walsender = db.walsender()
+    streamer = db.streamer()
     relay.cut()
-    run.until(lambda: db.walsender() not in (None, walsender), "it has reconnected")
+    run.until(lambda: db.streamer() not in (None, streamer), "it has reconnected")
     run.send(signal.SIGTERM)
     run.succeeds()
     lake.sync()

@@ -31,13 +31,13 @@ def assert_stops_until_resynced(db, lake, t, *words):
 
 
 def test_p9_a_dropped_slot(db, lake, t):
-    db.drop_slots()
+    db.lose_log()
     db.sql("delete from t where id = 1")
     assert_stops_until_resynced(db, lake, t, db.slot)
 
 
 def test_p9_a_recreated_slot(db, lake, t):
-    db.drop_slots()
+    db.lose_log()
     db.sql("delete from t where id = 1")
     db.create_slot(db.slot)
     assert_stops_until_resynced(db, lake, t, db.slot)
@@ -50,7 +50,7 @@ def test_p9_a_slot_that_somebody_else_advanced(db, lake, t):
 
 
 def test_p9_a_slot_made_anew_for_another_table_hides_no_gap(db, lake, t):
-    db.drop_slots()
+    db.lose_log()
     db.sql("delete from t where id = 1")
     db.create_t(3, "other")
     other = lake.follow("other")
@@ -93,7 +93,7 @@ def test_p9_a_resync_reaches_a_process_whose_slot_was_dropped(db, lake, t):
     run = lake.start()
     run.catch_up(other)
     run.freeze()
-    db.drop_slots()
+    db.lose_log()
     db.sql("delete from t where id = 1; delete from other where id = 1")
     run.send(signal.SIGCONT)
     run.logs("gap")

@@ -46,7 +46,7 @@ def test_a_table_lets_go_of_too_much_log_and_is_copied_again(db, lake, t, held_b
     position = db.position()
     db.write_log(megabytes=3)
 
-    run.until(lambda: db.slot_has_passed(position), "the slot advances")
+    run.until(lambda: db.has_passed(position), "the slot advances")
     run.until(lambda: "max_retained_log" in (t.status()["error"] or ""), "the status says why")
     t.assert_rows(rows)
     lake.command("resume", t.name).succeeds()
@@ -70,9 +70,9 @@ def test_a_table_that_cannot_be_read_keeps_its_log_up_to_the_limit(db, lake, t, 
     run.catch_up(other)
     if megabytes:
         db.write_log(megabytes)
-        run.until(lambda: db.slot_has_passed(position), "the slot advances")
+        run.until(lambda: db.has_passed(position), "the slot advances")
     run.kill()
-    assert db.slot_has_passed(position) == bool(megabytes)
+    assert db.has_passed(position) == bool(megabytes)
 
     metadata.write_bytes(whole)
     lake.sync() if megabytes else lake.sync_without_copy()

@@ -7,6 +7,9 @@ import pytest
 from tests.harness.churn import Churn
 from tests.harness.lake import SMALL_CHUNKS
 from tests.harness.rows import normalise
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 LONG_RUNS = [pytest.param(seed, 600, marks=pytest.mark.full) for seed in range(2, 8)]
 STEPS = {"write": 70, "migrate": 16, "kill": 5, "resync": 3, "catch up": 3, "new shard": 1}

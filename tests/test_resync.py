@@ -7,6 +7,9 @@ import pytest
 from tests.harness.database import Database
 from tests.harness.lake import SMALL_CHUNKS
 from tests.harness.workload import Workload
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 ROWS = 3000
 
@@ -30,7 +33,7 @@ def test_p9_readers_keep_the_old_rows_and_only_what_differs_reaches_the_feed(db,
     before = t.snapshots()[-1]
     untouched = "select id, _written_at from t where id > 2"
     written = t.query(untouched)
-    db.drop_slots()
+    db.lose_log()
     db.sql("delete from t where id = 1; update t set v = 0 where id = 2")
     db.sql("insert into t values (0, 0)")
 
@@ -143,7 +146,7 @@ def test_p9_a_gap_on_one_host_holds_back_only_its_rows(lake, fleet):
     eu1, eu2 = fleet.add("eu1", "shard1"), fleet.add("eu2", "shard2")
     t = fleet.follow()
     lake.sync()
-    eu2.drop_slots()
+    eu2.lose_log()
     eu2.sql("delete from shard2.t where id = 1")
     eu1.sql("update shard1.t set v = 0")
     lake.once().fails("eu2", "gap", "headwater resync raw.t")
@@ -162,16 +165,18 @@ def test_a_resync_mends_a_mirror_that_was_rolled_back(db, lake, t):
     t.assert_matches_source()
 
 
-def test_reattach_goes_on_from_a_new_slot_with_no_copy(db, lake, t):
+def test_reattach_goes_on_from_a_new_log_with_no_copy(db, lake, t):
     lake.command("teardown", db.name, "--yes").succeeds()
+    db.lose_log()
     reads = lake.trace("copy.read:*")
     lake.command("reattach", db.name, faults=[reads]).succeeds()
-    assert (db.slots(), reads.steps()) == ([db.slot], [])
+    assert reads.steps() == []
     db.sql("delete from t where id = 1")
     lake.sync_without_copy()
     t.assert_matches_source()
 
 
+@postgres_only
 def test_reattach_moves_a_host_to_a_restored_dump_on_another_server(lake, fleet):
     eu1, old = fleet.add("eu1", "shard1"), fleet.add("eu2", "shard2")
     old.sql("alter table shard2.t add gone int; alter table shard2.t add note text default 'a'")
@@ -199,7 +204,7 @@ def test_a_reattach_that_failed_vouches_for_no_later_gap(lake, fleet):
     t = fleet.follow()
     lake.sync()
     eu2.sql("delete from shard2.t where id = 1")
-    eu2.drop_slots()
+    eu2.lose_log()
     eu2.disconnect()
     eu2.server.stop()
     run = lake.start()

@@ -124,7 +124,7 @@ def test_a_store_that_is_down_or_full_holds_the_source_and_recovers(db, lake, pr
     db.sql("update t set v = 0")
     position = db.position()
     run.logs(words)
-    assert not db.slot_has_passed(position)
+    assert not db.has_passed(position)
     proxy.heal()
     run.catch_up(t)
 

@@ -10,6 +10,9 @@ from tests.harness.relay import Relay
 from tests.harness.rows import arrow_rows, assert_same_rows, normalise
 from tests.harness.spark import read_with_spark
 from tests.harness.table import is_live
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 PLAIN = """create type mood as enum ('sad', 'glad');
            create table t (id int primary key, n int, v int not null, mood mood,
@@ -187,6 +190,22 @@ MIGRATIONS = {
     ],
 }
 
+# The others need what only Postgres has. test_mysql_schema_changes.py has MySQL's own.
+IN_ANY_SQL = {
+    *("add", "drop", "p15 rename", "swap names", "widen", "int to text", "rescale"),
+    *("p14 add with a default", "p14 add with a default that is dropped at once", "change the key"),
+    *(set(MIGRATIONS) - {"retype twice"}),
+}
+
+
+def on_each_source(names):
+    return pytest.mark.parametrize(
+        ("kind", "name"),
+        [("postgres", name) for name in names]
+        + [("mysql", name) for name in names if name in IN_ANY_SQL],
+    )
+
+
 RENAMED_FILTERS = [None, "w = 2", "w > 100", "v = 'n3'", "n is null", "n = 5", "pk < 3"]
 
 
@@ -208,7 +227,7 @@ def assert_only_states_of_the_source(t, states):
 
 
 @pytest.mark.parametrize("running", [False, True], ids=["between runs", "while running"])
-@pytest.mark.parametrize("name", CHANGES)
+@on_each_source(CHANGES)
 def test_a_change_is_followed(db, lake, name, running):
     change = CHANGES[name]
     db.sql(change.table)
@@ -237,7 +256,7 @@ def test_a_change_is_followed(db, lake, name, running):
 
 
 @pytest.mark.parametrize("running", [False, True], ids=["between runs", "while running"])
-@pytest.mark.parametrize("name", MIGRATIONS)
+@on_each_source(MIGRATIONS)
 def test_several_changes_with_writes_between_them_are_followed(db, lake, name, running):
     db.sql(PLAIN)
     t = lake.follow()
@@ -302,6 +321,7 @@ def test_t9_renamed_columns_are_read_with_filters(db, lake):
 
 
 @pytest.mark.full
+@postgres_only
 def test_t9_spark_and_clickhouse_read_renamed_columns_with_filters(db, lake, tmp_path):
     t = with_renamed_columns(db, lake)
     results = read_with_spark([(t.folder, where) for where in RENAMED_FILTERS], tmp_path)
@@ -319,6 +339,7 @@ def test_t9_spark_and_clickhouse_read_renamed_columns_with_filters(db, lake, tmp
     assert_clickhouse_agrees("{}")
 
 
+@postgres_only
 def test_a_change_of_no_followed_column_costs_no_copy(db, lake):
     db.sql(PLAIN)
     t = lake.follow(include=["id", "v"], equals="select id, v from t", on_schema_change="stop")
@@ -341,6 +362,7 @@ def test_a_change_of_no_followed_column_costs_no_copy(db, lake):
     assert reads.steps() == []
 
 
+@postgres_only
 def test_a_truncate_of_a_whole_partitioned_table_is_followed(db, lake):
     db.sql(PARTITIONED)
     t = lake.follow()
@@ -350,6 +372,7 @@ def test_a_truncate_of_a_whole_partitioned_table_is_followed(db, lake):
     t.assert_rows([(12, 1)])
 
 
+@postgres_only
 def test_no_snapshot_is_live_while_it_is_unclear_what_a_truncate_did(db, lake):
     db.sql(PARTITIONED)
     db.sql("create table other (id int primary key, pad text)")

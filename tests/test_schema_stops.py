@@ -1,6 +1,9 @@
 """The changes that wait for a person."""
 
 import pytest
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,9 @@ import pytest
 
 from tests.harness.lake import SMALL_CHUNKS
 from tests.harness.postgres import VERSION
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 MASK_KEY = "the-mAsk-key-is-a-secret-0123456789"
 SECRET = "sEcReT"
@@ -135,7 +138,7 @@ def test_a_where_sees_excluded_columns_and_values_before_their_mask(db, lake, pe
 
 
 def test_columns_overrides_a_type(db, lake):
-    db.sql("create table t (id int primary key, amount numeric, code int, token text)")
+    db.sql("create table t (id int primary key, amount numeric(40, 3), code int, token text)")
     t = lake.follow(
         columns={"id": "long", "amount": "decimal(12, 3)", "code": "string"},
         equals="select id, amount::numeric(12, 3), code::text, token from t",
@@ -243,6 +246,7 @@ def test_what_is_left_out_reaches_no_file_and_no_log(db, lake):
     assert {".parquet", ".avro"} <= {file.suffix for file in lake.places_that_hold("vIsIbLe")}
 
 
+@postgres_only
 def test_a_users_slot_and_publication_hold_for_the_copy_too_and_are_left_alone(db, lake):
     db.create_toasted_t(6)
     db.sql(f"alter table t add hidden text default '{SECRET}'")
@@ -270,6 +274,7 @@ def test_a_users_slot_and_publication_hold_for_the_copy_too_and_are_left_alone(d
 
 
 @pytest.mark.parametrize("kind", ["slot", "publication"])
+@postgres_only
 def test_a_named_slot_or_publication_is_never_created(db, lake, kind):
     db.create_t(1)
     lake.follow()
@@ -281,6 +286,7 @@ def test_a_named_slot_or_publication_is_never_created(db, lake, kind):
 @pytest.mark.parametrize(
     "definition", ["", "for table t with (publish = 'insert, update')"], ids=["table", "deletes"]
 )
+@postgres_only
 def test_a_users_publication_that_lacks_something_is_refused(db, lake, definition):
     db.create_t(1)
     db.sql(f"create publication theirs {definition}")

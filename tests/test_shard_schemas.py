@@ -1,6 +1,9 @@
 """C8: a migration reaches one shard long before the others."""
 
 import pytest
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 A, B = "eu1/shard1.t", "eu2/shard2.t"
 
@@ -130,6 +133,7 @@ def test_a_request_fails_while_the_shards_disagree(lake, eu1, t, run, command):
 
 
 @pytest.mark.parametrize("command", ["verify", "resync"])
+@postgres_only
 def test_a_request_sees_at_once_that_the_shards_agree_again(lake, eu1, eu2, t, run, command):
     looks = "backend_type = 'client backend' and application_name ~ 'headwater'"
     with eu2.frozen(f"{looks} and datname = current_database()"):

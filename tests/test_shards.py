@@ -11,6 +11,9 @@ import pytest
 from tests.harness.fleet import follow_shards
 from tests.harness.relay import Relay
 from tests.harness.table import Query
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 A, B = "eu1/shard1.t", "eu2/shard2.t"
 
@@ -53,8 +56,9 @@ def test_c5_equal_ids_of_several_hosts_and_schemas_are_all_kept(lake, fleet, eu1
     assert t.query("select _shard from t where id = 1") == [(A,), ("eu1/shard3.t",), (B,)]
     assert t.key() == {"id", "_shard"}
     assert t.iceberg().properties["headwater.unique-across-shards"] == "true"
-    assert (eu1.slots(), eu2.slots()) == ([eu1.slot], [eu2.slot])
-    assert eu1.publications() == eu2.publications() == [eu1.publication]
+    if lake.db.kind == "postgres":
+        assert (eu1.slots(), eu2.slots()) == ([eu1.slot], [eu2.slot])
+        assert eu1.publications() == eu2.publications() == [eu1.publication]
 
     eu1.sql("update shard1.t set v = 0 where id = 1; update shard3.t set id = 9 where id = 1")
     eu2.sql("delete from shard2.t where id = 2")
@@ -66,7 +70,8 @@ def test_c5_equal_ids_of_several_hosts_and_schemas_are_all_kept(lake, fleet, eu1
     assert t.shard_states() == dict.fromkeys([A, B, "eu1/shard3.t"], "live")
     assert all(each["position"] and not each["error"] for each in status["shards"])
     slots = {each["shard"]: each["slot"] for each in status["slots"]}
-    assert slots == {"eu1": eu1.slot, "eu2": eu2.slot}
+    if lake.db.kind == "postgres":
+        assert slots == {"eu1": eu1.slot, "eu2": eu2.slot}
 
 
 @pytest.mark.parametrize("late", ["eu1", "eu2"])
@@ -125,7 +130,8 @@ def test_schemas_and_tables_that_match_come_and_go_while_running(db, lake):
     db.sql("update shard2.t set v = 0; drop table shard1.t")
     run.catch_up(t)
     assert t.query("select distinct _shard from t") == [("shard1.t_old",), ("shard2.t",)]
-    assert "other" not in db.published_tables()
+    if lake.db.kind == "postgres":
+        assert "other" not in db.published_tables()
 
 
 def test_a_matching_table_with_no_key_is_not_published_and_holds_up_no_other(db, lake):
@@ -197,6 +203,7 @@ def test_a_host_that_is_down_holds_back_only_its_own_rows(lake, fleet, eu1, frai
 
 
 @pytest.mark.full
+@postgres_only
 def test_a_host_that_hangs_holds_up_no_other_and_is_connected_again(lake, fleet, eu1, frail):
     t = fleet.follow()
     run = lake.start()
@@ -243,8 +250,9 @@ def test_a_host_is_added_and_another_retired(lake, fleet, eu1, eu2):
 
     eu3 = fleet.add("eu3", "shard2")
     lake.command("teardown", fleet.source, "--shard", "eu2", "--yes").succeeds()
-    assert eu2.slots() + eu2.publications() == []
-    assert eu1.slots() == [eu1.slot]
+    if lake.db.kind == "postgres":
+        assert eu2.slots() + eu2.publications() == []
+        assert eu1.slots() == [eu1.slot]
     fleet.retire("eu2")
 
     gate = lake.gate("copy.read:*")
@@ -254,11 +262,13 @@ def test_a_host_is_added_and_another_retired(lake, fleet, eu1, eu2):
     assert len(t.rows(of(B))) == 3
     gate.open()
     run.catch_up(t)
-    assert eu3.slots() == [eu3.slot]
+    if lake.db.kind == "postgres":
+        assert eu3.slots() == [eu3.slot]
     assert set(t.shard_states()) == {A, "eu3/shard2.t"}
     assert t.query(untouched) == before
 
 
+@postgres_only
 def test_a_host_names_its_own_slot_and_publication(lake, fleet, eu1, eu2):
     eu2.sql("create publication theirs for table shard2.t")
     eu2.create_slot(eu2.name)
@@ -319,6 +329,7 @@ def test_a_reshard_from_two_hosts_to_three_under_load(lake, fleet):
     assert len(t.shard_states()) == 5
 
 
+@postgres_only
 def test_two_entries_that_reach_one_database_are_refused(lake, fleet, eu1):
     fleet.entries["twin"] = f"host=127.0.0.1 port={eu1.server.port} user=postgres dbname={eu1.name}"
     t = fleet.follow()
@@ -327,6 +338,7 @@ def test_two_entries_that_reach_one_database_are_refused(lake, fleet, eu1):
 
 
 @pytest.mark.private_server
+@postgres_only
 def test_physical_clones_of_one_server_are_different_databases(lake, fleet, eu1):
     eu1.disconnect()
     clone = copy.deepcopy(eu1, {id(eu1.server): fleet.new_server(copy_of=eu1.server)})

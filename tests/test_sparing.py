@@ -9,6 +9,9 @@ import pytest
 from tests.harness.database import PASSWORD
 from tests.harness.lake import SMALL_CHUNKS
 from tests.harness.standby import Standby
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 
 @pytest.fixture
@@ -45,6 +48,7 @@ def test_a_slowed_copy_holds_up_neither_the_stream_nor_ctrl_c(db, lake, t):
 
 
 @pytest.mark.private_server(log_statement="all")
+@postgres_only
 def test_the_copy_reads_from_the_standby(db, lake, t):
     with Standby(db.server) as standby:
         lake.source["copy_from"] = standby.url(db.name)
@@ -57,6 +61,7 @@ def test_the_copy_reads_from_the_standby(db, lake, t):
 
 @pytest.mark.private_server
 @pytest.mark.parametrize("paused", ["before the copy", "during the copy"])
+@postgres_only
 def test_a_standby_that_is_behind_gives_no_stale_rows(db, lake, t, paused):
     with Standby(db.server) as standby:
         lake.source["copy_from"] = standby.url(db.name)
@@ -65,7 +70,7 @@ def test_a_standby_that_is_behind_gives_no_stale_rows(db, lake, t, paused):
             standby.pause()
             db.sql(change)
             run = lake.start()
-            run.until(db.walsender, "it streams")
+            run.until(db.streamer, "it streams")
             run.acknowledge(db)
         else:
             gate = lake.gate("copy.read:*", 2)
@@ -83,12 +88,14 @@ def test_a_standby_that_is_behind_gives_no_stale_rows(db, lake, t, paused):
         run.catch_up(t)
 
 
+@postgres_only
 def test_a_copy_from_that_is_another_database_is_refused(db, lake, t):
     lake.source["copy_from"] = db.server.url("postgres")
     lake.once().fails("copy_from")
     assert not t.is_live()
 
 
+@postgres_only
 def test_password_command_runs_at_each_connection(db, lake, t, tmp_path):
     role = db.create_role("superuser")
     token, calls = tmp_path / "token", tmp_path / "calls"
@@ -115,6 +122,7 @@ def test_password_command_runs_at_each_connection(db, lake, t, tmp_path):
     assert lake.places_that_hold(PASSWORD) + lake.places_that_hold("sEcOnd") == []
 
 
+@postgres_only
 def test_a_password_command_that_fails_is_named_and_its_output_is_not_shown(db, lake, t):
     lake.source["url"] = db.url(db.create_role("superuser"), password="")
     lake.source["password_command"] = f"echo {PASSWORD}; exit 3"
@@ -123,6 +131,7 @@ def test_a_password_command_that_fails_is_named_and_its_output_is_not_shown(db, 
 
 
 @pytest.mark.parametrize("key", ["copy_rate", "max_retained_log"])
+@postgres_only
 def test_a_limit_that_is_no_size_is_refused(lake, t, key):
     lake.source[key] = "plenty"
     lake.once().fails("plenty", status=(2,))

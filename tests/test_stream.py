@@ -3,6 +3,9 @@
 import pytest
 
 from tests.harness.postgres import VERSION
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 
 def test_p1_an_unchanged_toast_value_survives_until_it_is_set_null(db, lake):
@@ -27,6 +30,7 @@ def test_p1_an_unchanged_toast_value_survives_until_it_is_set_null(db, lake):
     t.assert_matches_source()
 
 
+@postgres_only
 def test_p1_each_absent_column_comes_from_its_own_last_value(db, lake):
     db.create_toasted_t(1)
     db.sql("""alter table t add other bytea, add list text[];
@@ -70,6 +74,7 @@ def test_p2_a_changed_key_takes_its_toast_value_along(db, lake, change):
     t.assert_matches_source()
 
 
+@postgres_only
 def test_p2_a_key_that_is_itself_toasted(db, lake):
     db.sql("""create table t (id text primary key, v int);
               alter table t alter id set storage external;
@@ -106,6 +111,7 @@ def test_p2_a_key_that_is_itself_toasted(db, lake):
         ),
     ],
 )
+@postgres_only
 def test_p3_a_table_with_no_usable_key_is_refused_before_it_is_published(
     db, lake, definition, options
 ):
@@ -121,6 +127,7 @@ def test_p3_a_table_with_no_usable_key_is_refused_before_it_is_published(
 
 
 @pytest.mark.parametrize("identity", ["full", "using index t_id_key"])
+@postgres_only
 def test_p3_a_configured_key_that_the_identity_covers_is_followed(db, lake, identity):
     db.sql(f"""create table t (id int not null unique, v int); insert into t values (1, 1), (2, 2);
                alter table t replica identity {identity}""")
@@ -131,6 +138,7 @@ def test_p3_a_configured_key_that_the_identity_covers_is_followed(db, lake, iden
     t.assert_rows([(3, 0)])
 
 
+@postgres_only
 def test_p3_a_generated_column_in_the_identity_never_breaks_updates(db, lake):
     kind = "virtual" if VERSION >= 18 else "stored"
     db.sql(f"""create table t (id int primary key, v int, g int generated always as (v) {kind});
@@ -146,6 +154,7 @@ def test_p3_a_generated_column_in_the_identity_never_breaks_updates(db, lake):
     t.assert_matches_source()
 
 
+@postgres_only
 def test_rows_of_inheriting_tables_are_left_out_with_a_notice(db, lake):
     db.create_t(2)
     db.sql("create table heir () inherits (t); insert into heir values (3, 3)")
@@ -156,6 +165,7 @@ def test_rows_of_inheriting_tables_are_left_out_with_a_notice(db, lake):
     t.assert_matches_source()
 
 
+@postgres_only
 def test_a_second_warehouse_on_the_same_slot_is_warned(db, lake):
     db.create_t(1)
     lake.follow()
@@ -201,6 +211,7 @@ def test_p5_a_transaction_that_begins_first_and_commits_last_across_a_restart(db
     t.assert_rows([(1, 11), (2, 2), (3, 3)])
 
 
+@postgres_only
 def test_p5_a_prepared_transaction_counts_when_it_commits(db, lake):
     db.create_t(1)
     t = lake.follow()
@@ -215,6 +226,7 @@ def test_p5_a_prepared_transaction_counts_when_it_commits(db, lake):
     t.assert_rows([(1, 2)])
 
 
+@postgres_only
 def test_p5_rows_of_a_copy_that_share_log_positions_all_arrive(db, lake):
     db.create_t(0)
     t = lake.follow()
@@ -227,7 +239,8 @@ def test_p5_rows_of_a_copy_that_share_log_positions_all_arrive(db, lake):
 
 
 def test_p7_a_savepoint_rolled_back_in_a_large_transaction_loses_only_its_rows(db, lake):
-    db.set_default("logical_decoding_work_mem", "64kB")
+    if db.kind == "postgres":
+        db.set_default("logical_decoding_work_mem", "64kB")
     db.create_t(10)
     t = lake.follow()
     lake.sync()
@@ -252,7 +265,7 @@ def test_p8_the_slot_advances_while_its_table_is_idle(db, lake):
     snapshots = t.snapshots()
 
     db.create_t(50_000, "busy")
-    db.sql("select pg_switch_wal()")
+    db.sql("select pg_switch_wal()" if db.kind == "postgres" else "flush binary logs")
     db.sql("delete from busy")
     run.acknowledge(db)
     run.kill()
@@ -276,7 +289,7 @@ def test_p8_a_table_that_select_leaves_out_loses_nothing(db, lake):
     lake.command("run", "--once", "--select", "*.a").succeeds()
     a.assert_matches_source()
     b.assert_rows([(1, 1), (2, 2)])
-    assert not db.slot_has_passed(position)
+    assert not db.has_passed(position)
 
     db.sql("update a set v = v + 10; update b set v = 0")
     lake.sync()
@@ -284,7 +297,7 @@ def test_p8_a_table_that_select_leaves_out_loses_nothing(db, lake):
     b.assert_matches_source()
 
 
-def test_many_tables_share_one_slot(db, lake):
+def test_many_tables_share_one_stream(db, lake):
     names = [f"t{number}" for number in range(20)]
     for name in names:
         db.create_t(5, name)
@@ -292,7 +305,8 @@ def test_many_tables_share_one_slot(db, lake):
     lake.sync()
     db.sql(";".join(f"update {name} set v = {number}" for number, name in enumerate(names)))
     lake.sync()
-    assert db.slots() == [db.slot]
+    if db.kind == "postgres":
+        assert db.slots() == [db.slot]
     for table in tables:
         table.assert_matches_source()
 
@@ -308,6 +322,7 @@ def test_one_source_table_feeds_two_lake_tables(db, lake):
     even.assert_matches_source()
 
 
+@postgres_only
 def test_a_partitioned_source_table_is_one_lake_table(db, lake):
     db.sql("""create table t (id int primary key, v int, note text) partition by range (id);
               create table low partition of t for values from (0) to (1000) partition by hash (id);

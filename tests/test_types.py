@@ -87,8 +87,8 @@ class Replica:
 
 
 @pytest.fixture(scope="module")
-def replica(request, shared_server, tmp_path_factory):
-    db = Database(shared_server)
+def replica(request, shared_servers, tmp_path_factory):
+    db = Database(shared_servers.get("postgres"))
     with contextlib.closing(Lake(tmp_path_factory.mktemp("types"), db)) as lake:
         yield Replica(db, lake, CASES[request.param])
     db.drop()

@@ -7,6 +7,9 @@ import pytest
 from tests.harness.lake import SMALL_CHUNKS
 from tests.harness.table import is_live
 from tests.harness.workload import Workload
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 DAMAGE = """insert into t values (0, 0); delete from t where id = 2;
             update t set v = null where id = 3"""
@@ -92,6 +95,7 @@ def test_there_is_no_false_alarm_while_the_source_keeps_changing(db, lake):
     assert all(map(is_live, t.snapshots()[copied:]))
 
 
+@postgres_only
 def test_values_that_are_hard_to_compare_raise_no_alarm_and_hide_no_change(db, lake):
     db.sql("""create table t (name text, n int, x float8, tags text[], doc jsonb, day date,
                               primary key (name, n));
@@ -137,7 +141,7 @@ def test_one_shard_is_compared_and_repaired_alone(lake, fleet):
 
 
 def test_a_table_that_cannot_catch_up_is_not_called_equal(db, lake, t):
-    db.drop_slots()
+    db.lose_log()
     lake.command("verify", t.name).fails("gap", "headwater resync raw.t")
 
 
@@ -149,6 +153,7 @@ def test_a_wrong_name_is_refused(lake, t, command):
     lake.command(command, t.name, "--shard", "nope").fails("nope", status=(1, 2))
 
 
+@postgres_only
 def test_a_source_with_no_page_left_is_compared_only_once_the_stream_is_there(db, lake, t):
     db.create_t(200_000, "busy")
     db.sql("delete from t")
@@ -156,6 +161,7 @@ def test_a_source_with_no_page_left_is_compared_only_once_the_stream_is_there(db
     assert counts(lake.verify(t)) == (0, 0, 0)
 
 
+@postgres_only
 def test_checking_one_table_lets_go_of_no_other(db, lake, t):
     db.create_t(10, "other")
     lake.source["max_retained_log"] = "2MiB"

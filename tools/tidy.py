@@ -48,7 +48,9 @@ def is_clean(path: Path) -> bool:
 
 def main() -> int:
     named = [Path(argument).resolve() for argument in sys.argv[1:]]
-    paths = named or sorted([*ROOT.glob("src/**/*.cc"), *ROOT.glob("bench/*.cc")])
+    paths = named or sorted(
+        [*ROOT.glob("src/**/*.cc"), *ROOT.glob("bench/*.cc"), *ROOT.glob("fuzz/*.cc")]
+    )
     VERDICTS.mkdir(exist_ok=True)
     with ThreadPoolExecutor(os.process_cpu_count()) as pool:
         clean = sum(pool.map(is_clean, paths))

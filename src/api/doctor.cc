@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "pipeline/run.h"
 #include "pipeline/specs.h"
-#include "source/postgres/postgres.h"
 #include "sync/table_layout.h"
 
 namespace headwater::api {
@@ -41,7 +40,7 @@ std::optional<TableDescription> TryDescribe(Source* source, const TableRequest& 
 // Null if the host cannot be reached, which Diagnose reports.
 std::unique_ptr<Source> TryConnect(const HostConfig& host, std::vector<TableName>& listed) {
   try {
-    std::unique_ptr<Source> source = postgres::Connect(host.postgres, {});
+    std::unique_ptr<Source> source = ConnectTo(host.database, {});
     listed = source->ListTables();
     return source;
   } catch (const Error&) {
@@ -82,7 +81,7 @@ std::vector<Finding> CheckHost(const HostConfig& host, std::span<const TableSpec
         tables.findings.push_back(std::move(fit));
     }
   }
-  return postgres::Diagnose(host.postgres, requests);
+  return DiagnoseDatabase(host.database, requests);
 }
 
 }  // namespace

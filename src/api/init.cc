@@ -7,7 +7,7 @@
 #include <system_error>
 
 #include "base/error.h"
-#include "source/postgres/postgres.h"
+#include "source/database.h"
 #include "store/object_store.h"
 
 namespace headwater::api {
@@ -35,9 +35,14 @@ StarterConfig Init(const std::string& url, const std::filesystem::path& file) {
   if (std::error_code ignored; exists(file, ignored)) RefuseToOverwrite(file);
 
   StarterConfig config;
-  if (!HoldsSecret(url)) config.url = url;
-  for (const auto& [table, refusal] : postgres::Survey(url))
-    config.tables.push_back({table, refusal});
+  if (mysql::IsUrl(url)) {
+    const mysql::Login login = mysql::Login::Parse(url);
+    config = {.tables = mysql::Survey(login), .type = "mysql", .default_schema = login.database};
+    if (login.password.empty()) config.url = url;
+  } else {
+    config.tables = postgres::Survey(url);
+    if (!HoldsSecret(url)) config.url = url;
+  }
   if (!OpenLocalStore()->CreateIfAbsent(LocalLocation(file), config.ToYaml())) {
     RefuseToOverwrite(file);
   }

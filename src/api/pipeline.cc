@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "source/postgres/postgres.h"
 
 namespace headwater::api {
 namespace {
@@ -34,7 +33,7 @@ std::vector<Error> Teardown(const SourceConfig& source, const std::optional<std:
   std::vector<Error> errors;
   for (const HostConfig& host : shard ? std::span(&source.FindHost(*shard), 1) : source.hosts) {
     try {
-      for (const std::string& sentence : postgres::Teardown(host.postgres))
+      for (const std::string& sentence : TearDownDatabase(host.database))
         say(source.has_shards ? host.name + ": " + sentence : sentence);
     } catch (const Error& error) {
       if (!source.has_shards) throw;

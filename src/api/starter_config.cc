@@ -53,15 +53,16 @@ std::string Comment(std::string_view text) {
   return comment;
 }
 
-// Tables of "public" choose first, so that they keep their own names.
-std::vector<TableName> LakeNames(const std::vector<StarterConfig::Table>& tables) {
+// Tables of the default schema choose first, so that they keep their own names.
+std::vector<TableName> LakeNames(const std::vector<SurveyedTable>& tables,
+                                 const std::string& default_schema) {
   std::vector<TableName> names(tables.size());
   std::set<std::string> taken;
-  for (const bool in_public : {true, false}) {
+  for (const bool in_default : {true, false}) {
     for (size_t at = 0; at < tables.size(); ++at) {
       const auto& [schema, table] = tables[at].name;
-      if ((schema == "public") != in_public) continue;
-      const std::string wanted = in_public ? table : schema + "_" + table;
+      if ((schema == default_schema) != in_default) continue;
+      const std::string wanted = in_default ? table : schema + "_" + table;
       std::string name = wanted;
       for (int number = 2; !taken.insert(FoldCase(name)).second; ++number) {
         name = std::format("{}_{}", wanted, number);
@@ -75,10 +76,10 @@ std::vector<TableName> LakeNames(const std::vector<StarterConfig::Table>& tables
 }  // namespace
 
 std::string StarterConfig::ToYaml() const {
-  std::string yaml = std::format(
-      "warehouse: ./lake\n\nsources:\n  {}:\n    type: postgres\n    url: {}\n\ntables:\n", kSource,
-      url ? Scalar(*url) : std::format("\"${{{}}}\"", kUrlVariable));
-  const std::vector<TableName> names = LakeNames(tables);
+  std::string yaml =
+      std::format("warehouse: ./lake\n\nsources:\n  {}:\n    type: {}\n    url: {}\n\ntables:\n",
+                  kSource, type, url ? Scalar(*url) : std::format("\"${{{}}}\"", kUrlVariable));
+  const std::vector<TableName> names = LakeNames(tables, default_schema);
   std::string refused;
   for (size_t at = 0; at < tables.size(); ++at) {
     const std::string entry = std::format("{}: {{from: {}, table: {}}}", NameScalar(names[at]),

@@ -29,9 +29,9 @@ Records ReadRecords(const Config& config, const Warehouse& warehouse) {
   return records;
 }
 
-std::optional<int64_t> AskHost(const HostConfig& host, const std::stop_token& stop) {
+std::optional<int64_t> AskHost(const postgres::SourceOptions& host, const std::stop_token& stop) {
   try {
-    return postgres::RetainedLog(host.postgres, stop);
+    return postgres::RetainedLog(host, stop);
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -71,13 +71,15 @@ std::vector<SlotReport> Slots(const Config& config) {
   for (const SourceConfig& source : config.sources) {
     const auto& record = records.at(source.name);
     for (const HostConfig& host : source.hosts) {
-      if (!record || !record->hosts.contains(host.name)) continue;
-      SlotReport& slot = slots.emplace_back(source.name, host.name, host.postgres.slot);
+      const auto* const options = std::get_if<postgres::SourceOptions>(&host.database);
+      if (options == nullptr || !record || !record->hosts.contains(host.name)) continue;
+      SlotReport& slot = slots.emplace_back(source.name, host.name, options->slot);
       if (const HostRecord& known = record->hosts.at(host.name);
           record->is_fresh() && !known.error) {
         slot.retained_bytes = known.retained_bytes;
       } else {
-        asked[slots.size() - 1] = pool.Submit([&] { return AskHost(host, give_up.get_token()); });
+        asked[slots.size() - 1] =
+            pool.Submit([&, options] { return AskHost(*options, give_up.get_token()); });
       }
     }
   }

@@ -63,8 +63,9 @@ Config DemoConfig(const std::filesystem::path& folder, const std::string& url) {
   Config config{.warehouse = LocalLocation(folder / "lake"), .cache_dir = folder / "cache"};
   config.sources.push_back(
       {.name = "shop",
-       .hosts = {{kDefaultName,
-                  {.login = {url}, .slot = "headwater_shop", .publication = "headwater_shop"}}}});
+       .hosts = {{kDefaultName, postgres::SourceOptions{.login = {url},
+                                                        .slot = "headwater_shop",
+                                                        .publication = "headwater_shop"}}}});
   config.tables.push_back({.name = {"raw", "orders"},
                            .source = "shop",
                            .source_table = TablePattern({"public", "orders"}),

@@ -144,7 +144,7 @@ class CommandLine {
 
     auto& init = Add("init", "Write a config from a database's tables",
                      [this] { return InitCommand(file(), text()); });
-    AddText(init, "URL", "Such as postgres://user@host/database");
+    AddText(init, "URL", "Such as postgres://user@host/database or mysql://user@host/database");
     init.footer("It never overwrites a file, and never writes a password.");
 
     Add("doctor", "Check connections, rights and settings",
@@ -315,7 +315,7 @@ class CommandLine {
     return shard_ ? std::optional(Unshield(*shard_)) : std::nullopt;
   }
 
-  CLI::App app_{"Headwater keeps Iceberg tables seconds behind Postgres.", "headwater"};
+  CLI::App app_{"Headwater keeps Iceberg tables seconds behind Postgres and MySQL.", "headwater"};
   std::map<std::string, std::function<int()>> actions_;
   std::string file_ = "headwater.yaml";
   std::string text_;

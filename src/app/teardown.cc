@@ -34,7 +34,7 @@ int TeardownCommand(const std::filesystem::path& config_file, const std::string&
   const SourceConfig& wanted = config.FindSource(source);
   const std::string subject = std::format(
       "{}source \"{}\"", shard ? "shard " + wanted.FindHost(*shard).name + " of " : "", source);
-  if (!confirmed && !Confirm(subject)) {
+  if (!confirmed && !wanted.is_mysql && !Confirm(subject)) {
     Say("Nothing was changed.\n");
     return kFailure;
   }

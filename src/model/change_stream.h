@@ -23,6 +23,7 @@ using NulledCounts = std::map<std::string, int64_t>;
 
 struct TransactionMark {
   TransactionId id{};
+  uint64_t origin = 0;     // Whose numbering the id is in, where a log has several.
   LogPosition position{};  // Where its commit record starts.
   Timestamp committed_at;
   int64_t end_row = 0;  // Its changes end before this row, and start where the last mark's end.
@@ -46,6 +47,9 @@ struct TableChanges {
   std::vector<uint32_t> inserts;  // The upserts that the source knows to be of new rows, ascending.
   NulledCounts nulled;
 
+  // One of the transactions may have changed rows in a way that only a copy can tell.
+  bool has_unlogged = false;
+
   // A change could not be decoded. The batch ends before the transaction that holds it, earlier
   // pieces of that transaction are void, and nothing more comes for this table.
   std::optional<Error> failure;
@@ -53,8 +57,8 @@ struct TableChanges {
 };
 
 // A stretch of the log. It holds either whole transactions, of which the first may finish the
-// pieces delivered before it, or one piece of a large transaction and nothing else. A kRekey and
-// the delete before it are never parted.
+// pieces delivered before it, or a piece: changes that may be committed only together with what
+// follows, as the start of a large transaction. A kRekey and the delete before it are never parted.
 struct Delivery {
   std::vector<TableChanges> tables;    // Those with something to say.
   std::optional<LogPosition> reached;  // Empty for a piece. It never goes back.
@@ -76,7 +80,7 @@ class ChangeStream {
 
   // Lets the server discard the log before `durable`. Any thread may call it; the next call of
   // another method sends it.
-  virtual void Acknowledge(LogPosition durable) = 0;
+  virtual void Acknowledge(const LogPosition& durable) = 0;
 
   // Sends the last acknowledgement, and waits briefly for the server to take it and let go.
   virtual void Close() = 0;

@@ -28,6 +28,9 @@ class Shaper {
 
   // The source's own form of a value that Apply left in `source_keys`.
   virtual std::string RevealSourceKey(std::string_view stored) const = 0;
+
+  // The reverse, for other bytes of the source's that hold keys.
+  virtual std::string ConcealSourceKey(std::string source_key) const = 0;
 };
 
 }  // namespace headwater

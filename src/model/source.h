@@ -62,7 +62,11 @@ struct TableChange {
 struct TableHistory {
   std::string shape;  // See TableCheck. Empty for a table that is yet to be copied.
   LogPosition position{};
-  bool afresh = false;  // It is to be copied from the log's end on, so a gap does not matter.
+  bool afresh = false;    // It is to be copied from the log's end on, so a gap does not matter.
+  bool reshaped = false;  // It was left for a Reshaping.
+
+  // For a table that is yet to be copied: where the user would have it begin instead.
+  std::string start_at;
 };
 
 struct FollowedTable {
@@ -70,12 +74,14 @@ struct FollowedTable {
   TableDescription description;
   std::string shape;
   TableChange change;
-  bool same_table = false;  // As in the history, so its columns' ids mean the same.
+  bool same_table = false;           // As in the history, so its columns' ids mean the same.
+  std::optional<LogPosition> start;  // The history's `start_at`, if it can begin there uncopied.
 };
 
 struct LogExtent {
-  std::string name;      // For messages, such as `replication slot "headwater_app"`.
-  std::string identity;  // Differs between logs whose positions cannot be compared.
+  std::string name;               // For messages, such as `replication slot "headwater_app"`.
+  std::string identity;           // Differs between logs whose positions cannot be compared.
+  std::set<std::string> aliases;  // Other identities that this log may have been known by.
   std::string instance;  // Equal only for one database of one running server, and not for a clone.
 
   // The earliest position that can be streamed from. Empty if the log is not being kept for us;
@@ -84,6 +90,12 @@ struct LogExtent {
   std::string why_lost;
 
   LogPosition end{};  // Past every transaction committed so far. The stream will reach it.
+
+  // Set for a log that the server expires by its own rules, whatever we acknowledge. It says why a
+  // table cannot go on from a position, or nothing if it can. The stream itself then checks that
+  // this is the log that was read before.
+  std::function<std::optional<std::string>(const LogPosition&)> find_gap;
+  bool is_kept_for_us() const { return !find_gap; }
 };
 
 struct TableCheck {
@@ -144,12 +156,18 @@ class Source {
 
   // Streams from `start`, or from the log's start if that is later. Each table in `positions` gets
   // rows from its own position on; other tables get nothing. A delivery is full at `batch_bytes`.
-  virtual std::unique_ptr<ChangeStream> Stream(LogPosition start,
+  virtual std::unique_ptr<ChangeStream> Stream(const LogPosition& start,
                                                const std::map<TableHandle, LogPosition>& positions,
                                                int64_t batch_bytes) = 0;
 
   // Any thread may call this once all tables are followed.
   virtual std::unique_ptr<SourceReader> OpenReader() const = 0;
+};
+
+// A table that `init` has found.
+struct SurveyedTable {
+  TableName name;
+  std::optional<Error> refusal;  // Set if its storage or key is unfit to be followed.
 };
 
 // One result of `doctor`.

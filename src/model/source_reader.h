@@ -20,12 +20,17 @@ class ReadView {
 };
 
 // A stretch of a table's storage, in the source's own units, such as row slots. It is stored with
-// the table, so it holds no value of any row.
+// the table, so only `keys` may hold a value of a row.
 struct CopyRange {
   std::string part;  // Names the storage, and changes when that is rewritten.
   int64_t begin = 0;
   int64_t end = 0;
   int64_t bytes_per_unit = 1;  // An estimate, with values that are stored out of line.
+
+  // For a range that only its keys bound: those, in the source's own encoding. It is then the only
+  // range of its part, its units are a guess, and it is read from its start, one read at a time.
+  std::string keys;
+  bool is_keyed() const { return !keys.empty(); }
 
   bool operator==(const CopyRange& other) const = default;
 };
@@ -45,6 +50,7 @@ struct Chunk {
 struct PrefixChunk {
   Chunk chunk;
   int64_t length = 0;
+  std::string rest;  // The `keys` of what is left of a keyed range. Empty if nothing is.
 };
 
 // Reads rows as they are now, each call in one short transaction. It gives the same values as the

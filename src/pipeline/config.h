@@ -13,7 +13,7 @@
 #include "model/schema.h"
 #include "model/source.h"
 #include "model/table_pattern.h"
-#include "source/postgres/postgres.h"
+#include "source/database.h"
 #include "store/s3_store.h"
 #include "table/definition.h"
 #include "table/retention.h"
@@ -22,13 +22,15 @@ namespace headwater {
 
 struct HostConfig {
   std::string name;
-  postgres::SourceOptions postgres;
+  HostOptions database;
 };
 
 struct SourceConfig {
   std::string name;
   std::vector<HostConfig> hosts;  // Without `shards`, one that is named "default".
   bool has_shards = false;
+  bool is_mysql = false;
+  std::string default_schema;  // Of a table whose name has none. May be empty.
   int copy_workers = 2;
   int64_t copy_chunk_size = 16 * kMiB;
   std::optional<int64_t> copy_rate;  // In bytes a second.
@@ -58,6 +60,7 @@ struct TableConfig {
   bool unique_across_shards = false;
   bool of_family = false;
   bool stops_on_schema_change = false;
+  std::map<std::string, std::string> start_at;  // By host.
   std::vector<std::string> key;
   std::vector<std::string> partition_by;
   std::vector<std::string> sort_by;

@@ -51,7 +51,7 @@ Config LoadConfig(const std::filesystem::path& file) {
     config.memory_limit = ReadSize(*limit, "128MiB");
   config.retention = ReadRetention(root, {});
   config.format_version = ReadFormatVersion(root, config.format_version);
-  ReadSources(Section(root, "sources"), config);
+  ReadSources(Section(root, "sources"), base, config);
   ReadTables(root, config);
   return config;
 }

@@ -62,7 +62,25 @@ int ReadFormatVersion(const Setting& setting, int version);
 void Forbid(const Setting& setting, std::initializer_list<const char*> keys,
             std::string_view reason, const std::string& remedy);
 
-void ReadSources(std::span<const Setting::Entry> entries, Config& config);
+// What the config says of one host of a source.
+struct HostSetting {
+  std::string source_name;
+  std::string name;
+  std::filesystem::path base;
+  Setting source;
+  Setting url;
+  std::optional<Setting> own;  // A shard's entry, if that has keys.
+
+  // The shard's own, or else the source's.
+  std::optional<Setting> Find(std::string_view key) const;
+};
+
+postgres::SourceOptions ReadPostgresHost(const HostSetting& host);
+mysql::SourceOptions ReadMysqlHost(const HostSetting& host, const std::string& warehouse);
+
+// `config` has its warehouse.
+void ReadSources(std::span<const Setting::Entry> entries, const std::filesystem::path& base,
+                 Config& config);
 
 // `config` has all but its tables. If the name has a star, the table is a family's.
 TablePattern ReadLakeName(const Setting& key);

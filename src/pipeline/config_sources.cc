@@ -1,10 +1,7 @@
-#include <xxhash.h>
-
-#include <algorithm>
 #include <charconv>
 #include <format>
-#include <functional>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "pipeline/config_parts.h"
@@ -14,27 +11,7 @@
 namespace headwater {
 namespace {
 
-constexpr size_t kMaxPostgresNameBytes = 63;
 constexpr int kMaxCopyWorkers = 64;
-
-bool IsSlotCharacter(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_';
-}
-
-bool IsSlotName(std::string_view name) {
-  return name.size() <= kMaxPostgresNameBytes && std::ranges::all_of(name, IsSlotCharacter);
-}
-
-// Servers keep these names, so the rule may never change. A name that had to be altered ends in a
-// hash of the original, which keeps it apart from others.
-std::string DefaultSlotName(const std::string& source) {
-  std::string name = "headwater_" + source;
-  if (IsSlotName(name)) return name;
-  name = FoldCase(name);
-  std::ranges::replace_if(name, std::not_fn(IsSlotCharacter), '_');
-  const std::string suffix = std::format("_{:016x}", XXH3_64bits(source.data(), source.size()));
-  return name.substr(0, kMaxPostgresNameBytes - suffix.size()) + suffix;
-}
 
 int ReadCopyWorkers(const Setting& setting) {
   const std::string text = setting.Text();
@@ -55,81 +32,82 @@ int64_t ReadRate(const Setting& setting) {
   });
 }
 
-// Takes what `setting` gives, which is a source or one of its shards, over what `options` has.
-void ReadHostSettings(const Setting& setting, postgres::SourceOptions& options) {
-  if (const auto url = setting.Find("url")) options.login.url = url->Text();
-  if (const auto command = setting.Find("password_command"))
-    options.login.password_command = command->Text();
-  if (const auto standby = setting.Find("copy_from"))
-    options.copy_from = {standby->Text(), options.login.password_command};
-  if (const auto slot = setting.Find("slot")) {
-    options.slot = slot->Text();
-    options.owns_slot = false;
-    if (!IsSlotName(options.slot)) {
-      slot->Refuse(slot->Shown() + " is not the name of a replication slot",
-                   "Postgres allows up to 63 lower-case letters, digits and underscores.");
-    }
-  }
-  if (const auto publication = setting.Find("publication")) {
-    options.publication = publication->Text();
-    options.owns_publication = false;
-    if (options.publication.size() > kMaxPostgresNameBytes) {
-      publication->Refuse("the name is too long", "Postgres keeps only the first 63 bytes.");
-    }
-  }
+// What the config says of one kind of database.
+struct Kind {
+  bool is_mysql = false;
+  std::string example_url;
+  std::vector<std::string> host_keys;
+};
+
+Kind ReadKind(const Setting& source) {
+  // Without one, a misspelt key is the likelier fault, and is reported first.
+  const auto type = source.Find("type");
+  if (type && type->Text() == "mysql")
+    return {true, "mysql://user@host/database", {"url", "copy_from", "password_command"}};
+  if (type && type->Text() != "postgres")
+    type->Refuse(type->Shown() + " is not supported",
+                 "The types of source are postgres and mysql.");
+  return {false,
+          "postgres://user@host/database",
+          {"url", "slot", "publication", "copy_from", "password_command"}};
 }
 
-// A slot's name must be unique on its server, which may hold many shards.
-std::vector<HostConfig> ReadShards(const std::string& source, const Setting& shards,
-                                   const postgres::SourceOptions& shared) {
-  std::vector<HostConfig> hosts;
+std::vector<HostSetting> ListShards(const HostSetting& whole, const Kind& kind) {
+  std::vector<HostSetting> hosts;
   std::map<std::string, std::string> names_by_url;
-  for (const auto& [key, value] : shards.Entries()) {
-    HostConfig& host = hosts.emplace_back(key.Text(), shared);
+  for (const auto& [key, value] : whole.url.Entries()) {
+    HostSetting& host = hosts.emplace_back(whole);
+    host.name = key.Text();
     if (host.name.contains('/'))
       key.Refuse("a shard's name cannot hold a slash",
                  "Name it like eu1, and give its url after it.");
-    if (host.name != kDefaultName) host.postgres.slot = DefaultSlotName(source + "_" + host.name);
     if (value.is_map()) {
-      value.AllowKeys({"url", "slot", "publication", "copy_from", "password_command"});
-      value.Require("url", "postgres://user@host/database");
-      ReadHostSettings(value, host.postgres);
-    } else {
-      host.postgres.login.url = value.Text();
+      value.AllowKeys(kind.host_keys);
+      host.own = value;
     }
-    if (const auto [first, is_new] = names_by_url.emplace(host.postgres.login.url, host.name);
-        !is_new) {
+    host.url = value.is_map() ? value.Require("url", kind.example_url) : value;
+    if (host.url.is_list()) continue;
+    if (const auto [first, is_new] = names_by_url.emplace(host.url.Text(), host.name); !is_new) {
       const Error error = SameDatabase(first->second, host.name);
       value.Refuse(error.what(), error.remedy());
     }
   }
-  if (hosts.empty()) shards.Refuse("there is no shard", "Add one, such as `eu1: postgres://...`.");
+  if (hosts.empty())
+    whole.url.Refuse("there is no shard",
+                     std::format("Add one, such as `eu1: {}`.", kind.example_url));
   return hosts;
 }
 
-SourceConfig ReadSource(const std::string& name, const Setting& setting) {
-  // Before the keys, since another kind of source has other keys.
-  if (const auto type = setting.Find("type"); type && type->Text() != "postgres") {
-    type->Refuse(type->Shown() + " is not supported", "The only type of source is postgres.");
-  }
-  setting.AllowKeys({"type", "url", "shards", "slot", "publication", "password_command",
-                     "copy_from", "copy_workers", "copy_chunk_size", "copy_rate",
-                     "max_retained_log"});
+// That of the urls, if they agree on one.
+std::string DefaultDatabase(const std::vector<HostConfig>& hosts) {
+  std::set<std::string> names;
+  for (const HostConfig& host : hosts)
+    names.insert(std::get<mysql::SourceOptions>(host.database).servers.front().database);
+  return names.size() == 1 ? *names.begin() : "";
+}
+
+SourceConfig ReadSource(const std::string& name, const Setting& setting,
+                        const std::filesystem::path& base, const std::string& warehouse) {
+  const Kind kind = ReadKind(setting);
+  std::vector<std::string> keys = {"type", "shards", "copy_workers", "copy_chunk_size",
+                                   "copy_rate"};
+  keys.insert(keys.begin() + 1, kind.host_keys.begin(), kind.host_keys.end());
+  if (!kind.is_mysql) keys.emplace_back("max_retained_log");
+  setting.AllowKeys(keys);
   setting.Require("type", "postgres");
 
-  SourceConfig source{.name = name};
-  postgres::SourceOptions options{.slot = DefaultSlotName(name),
-                                  .publication = DefaultSlotName(name)};
-  ReadHostSettings(setting, options);
-  if (const auto shards = setting.Find("shards")) {
+  const auto shards = setting.Find("shards");
+  if (shards) {
     Forbid(setting, {"url", "slot", "copy_from"}, "the source has shards",
-           "Give it for each shard, as in `eu1: {url: ..., slot: ..., copy_from: ...}`.");
-    source.has_shards = true;
-    source.hosts = ReadShards(name, *shards, options);
-  } else {
-    setting.Require("url", "postgres://user@host/database");
-    source.hosts = {{kDefaultName, std::move(options)}};
+           "Give it for each shard, as in `eu1: {url: ..., copy_from: ...}`.");
   }
+  const HostSetting whole{name, kDefaultName, base, setting,
+                          shards ? *shards : setting.Require("url", kind.example_url)};
+  SourceConfig source{.name = name, .has_shards = shards.has_value(), .is_mysql = kind.is_mysql};
+  for (const HostSetting& host : shards ? ListShards(whole, kind) : std::vector{whole})
+    source.hosts.push_back({host.name, kind.is_mysql ? HostOptions(ReadMysqlHost(host, warehouse))
+                                                     : ReadPostgresHost(host)});
+  source.default_schema = kind.is_mysql ? DefaultDatabase(source.hosts) : "public";
   if (const auto workers = setting.Find("copy_workers"))
     source.copy_workers = ReadCopyWorkers(*workers);
   if (const auto size = setting.Find("copy_chunk_size"))
@@ -142,13 +120,22 @@ SourceConfig ReadSource(const std::string& name, const Setting& setting) {
 
 }  // namespace
 
-void ReadSources(std::span<const Setting::Entry> entries, Config& config) {
+std::optional<Setting> HostSetting::Find(std::string_view key) const {
+  const auto found = own ? own->Find(key) : std::nullopt;
+  return found ? found : source.Find(key);
+}
+
+void ReadSources(std::span<const Setting::Entry> entries, const std::filesystem::path& base,
+                 Config& config) {
   std::map<std::pair<std::string, std::string>, std::string> sources_by_slot;
   for (const auto& [name, setting] : entries) {
-    const SourceConfig& source = config.sources.emplace_back(ReadSource(name.Text(), setting));
+    const SourceConfig& source =
+        config.sources.emplace_back(ReadSource(name.Text(), setting, base, config.warehouse));
     for (const HostConfig& host : source.hosts) {
+      const auto* const options = std::get_if<postgres::SourceOptions>(&host.database);
+      if (options == nullptr) continue;
       const auto [other, is_new] =
-          sources_by_slot.try_emplace({host.postgres.login.url, host.postgres.slot}, source.name);
+          sources_by_slot.try_emplace({options->login.url, options->slot}, source.name);
       if (is_new) continue;
       setting.Refuse(std::format("source \"{}\" uses the same slot", other->second),
                      "Give each source its own slot, or read all the tables from one source.");

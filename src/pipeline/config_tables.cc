@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "pipeline/config_parts.h"
+#include "sync/shard_state.h"
 
 namespace headwater {
 namespace {
@@ -87,10 +88,12 @@ std::string ReadSourceName(const Setting& setting, const Config& config) {
 // Sets the source's tables, and whether several may fill this one.
 void ReadOrigin(const Setting& setting, const SourceConfig& source, TableConfig& table) {
   const auto named = setting.Find("table");
-  const TablePattern& from = table.source_table = named ? ReadTableName(*named, "public")
-                                                  : table.of_family
-                                                      ? TablePattern::Parse("public.*")
-                                                      : TablePattern({"public", table.name.name});
+  if (!named && source.default_schema.empty())
+    setting.Require("table", "database." + table.name.name);
+  const TablePattern& from = table.source_table =
+      named             ? ReadTableName(*named, source.default_schema)
+      : table.of_family ? TablePattern::Parse("*", source.default_schema)
+                        : TablePattern({source.default_schema, table.name.name});
   if (table.of_family && !from.name_varies()) {
     named->Refuse("the lake table's name has a star, and that of the source's table has none",
                   "Give both a star, as in `crm.*: {table: \"public.*\"}`, or neither.");
@@ -101,9 +104,28 @@ void ReadOrigin(const Setting& setting, const SourceConfig& source, TableConfig&
     table.unique_across_shards = ReadChoice<bool>(*unique, {{"true", true}, {"false", false}});
 }
 
+std::map<std::string, std::string> ReadStartAt(const Setting& setting, const SourceConfig& source) {
+  if (!source.is_mysql) {
+    setting.Refuse("Postgres cannot begin before its slot was made",
+                   "Remove it. To go on from a slot with no copy, see `headwater reattach`.");
+  }
+  const auto read = [](const Setting& position) {
+    return Parse(position, "a position in the binlog", mysql::ParsePosition);
+  };
+  if (!source.has_shards) return {{kDefaultName, read(setting)}};
+  std::map<std::string, std::string> positions;
+  for (const auto& [shard, position] : setting.Entries())
+    positions[Parse(shard, "the name of a shard", [&](const std::string& name) {
+      return source.FindHost(name).name;
+    })] = read(position);
+  return positions;
+}
+
 void ReadFollowedTable(const Setting& setting, const Config& config, TableConfig& table) {
   table.source = ReadSourceName(setting.Require("from", "app"), config);
   ReadOrigin(setting, config.FindSource(table.source), table);
+  if (const auto start = setting.Find("start_at"))
+    table.start_at = ReadStartAt(*start, config.FindSource(table.source));
   if (const auto choice = setting.Find("on_schema_change"))
     table.stops_on_schema_change = ReadChoice<bool>(*choice, {{"follow", false}, {"stop", true}});
   if (const auto key = setting.Find("key"); key && table.key.empty()) {
@@ -116,14 +138,14 @@ void ReadFollowedTable(const Setting& setting, const Config& config, TableConfig
   }
   if (table.keeps_changes) {
     Forbid(setting, {"where"}, "a change does not say whether its row matched before",
-           "Give the publication a row filter instead.");
+           "Filter the table when you read it, or give a Postgres publication a row filter.");
   }
 }
 
 void ReadWrittenTable(const Setting& setting, TableConfig& table) {
   Forbid(setting,
          {"table", "include", "exclude", "mask", "where", "keep", "on_schema_change",
-          "unique_across_shards"},
+          "unique_across_shards", "start_at"},
          "the table has no source", "Name one with `from`, or remove this key.");
   if (const auto merge = setting.Find("merge"))
     table.patches = ReadChoice<bool>(*merge, {{"replace", false}, {"patch", true}});
@@ -197,7 +219,8 @@ TableConfig ReadTable(const TablePattern& name, const Setting& setting, const Se
                      "on_delete",
                      "keep",
                      "on_schema_change",
-                     "unique_across_shards"});
+                     "unique_across_shards",
+                     "start_at"});
   if (const auto key = setting.Find("key")) table.key = ReadNames(*key);
   if (!table.of_family && !setting.Find("from") &&
       (setting.Find("key") || setting.Find("columns"))) {

@@ -13,6 +13,10 @@
 namespace headwater {
 namespace {
 
+const postgres::SourceOptions& PostgresOf(const HostConfig& host) {
+  return std::get<postgres::SourceOptions>(host.database);
+}
+
 using namespace std::chrono_literals;
 using ::testing::AllOf;
 using ::testing::ElementsAre;
@@ -55,7 +59,7 @@ TEST_F(ConfigTest, FillsInDefaults) {
   EXPECT_EQ(config.Location(table), "file://" + (folder_.path() / "lake/raw/users").string());
   EXPECT_EQ(table.source_table.exact(), (TableName{"public", "users"}));
   EXPECT_EQ(table.commit_interval, 1s);
-  const postgres::SourceOptions& source = config.FindSource("app").hosts.at(0).postgres;
+  const postgres::SourceOptions& source = PostgresOf(config.FindSource("app").hosts.at(0));
   EXPECT_EQ(source.slot, "headwater_app");
   EXPECT_EQ(source.publication, "headwater_app");
   EXPECT_TRUE(source.owns_slot && source.owns_publication);
@@ -92,9 +96,9 @@ sources:
   EXPECT_EQ(config.cache_dir, folder_.path().parent_path() / "cache");
   EXPECT_EQ(config.memory_limit, 128 * kMiB);
   const SourceConfig& source = config.sources.at(0);
-  EXPECT_EQ(source.hosts.at(0).postgres.publication, "P");
-  EXPECT_FALSE(source.hosts.at(0).postgres.owns_slot ||
-               source.hosts.at(0).postgres.owns_publication);
+  EXPECT_EQ(PostgresOf(source.hosts.at(0)).publication, "P");
+  EXPECT_FALSE(PostgresOf(source.hosts.at(0)).owns_slot ||
+               PostgresOf(source.hosts.at(0)).owns_publication);
   EXPECT_EQ(source.copy_workers, 64);
   EXPECT_EQ(source.copy_chunk_size, 16 * kKiB);
   const TableConfig& table = config.tables.at(0);
@@ -131,9 +135,9 @@ tables:
   crm.*: {from: app}
 )yaml");
   const SourceConfig& fleet = config.FindSource("fleet");
-  EXPECT_EQ(fleet.FindHost("eu1").postgres.slot, "headwater_fleet_eu1");
-  EXPECT_EQ(fleet.FindHost("default").postgres.slot, "headwater_fleet");
-  EXPECT_EQ(fleet.FindHost("eu2").postgres.copy_from.value().password_command, "token");
+  EXPECT_EQ(PostgresOf(fleet.FindHost("eu1")).slot, "headwater_fleet_eu1");
+  EXPECT_EQ(PostgresOf(fleet.FindHost("default")).slot, "headwater_fleet");
+  EXPECT_EQ(PostgresOf(fleet.FindHost("eu2")).copy_from.value().password_command, "token");
   EXPECT_EQ(fleet.copy_rate, 2 * kMiB);
   EXPECT_TRUE(config.FindTable("raw.a").sharded && config.FindTable("raw.b").sharded);
   const TableConfig member = config.families.at(0).Member("users");
@@ -152,7 +156,7 @@ sources:
     type: postgres
     url: ${CONFIG_TEST_SET} ${CONFIG_TEST_UNSET:-c} ${CONFIG_TEST_EMPTY:-d} $${e} $f $$
 )");
-  EXPECT_EQ(config.sources.at(0).hosts.at(0).postgres.login.url, "a: #${b} c d ${e} $f $$");
+  EXPECT_EQ(PostgresOf(config.sources.at(0).hosts.at(0)).login.url, "a: #${b} c d ${e} $f $$");
 }
 
 TEST_F(ConfigTest, GivesEverySourceItsOwnValidSlot) {
@@ -164,8 +168,8 @@ TEST_F(ConfigTest, GivesEverySourceItsOwnValidSlot) {
   }
   std::set<std::string> slots;
   for (const SourceConfig& source : Load(text).sources) {
-    EXPECT_THAT(source.hosts.at(0).postgres.slot, MatchesRegex("[a-z0-9_]{1,63}"));
-    slots.insert(source.hosts.at(0).postgres.slot);
+    EXPECT_THAT(PostgresOf(source.hosts.at(0)).slot, MatchesRegex("[a-z0-9_]{1,63}"));
+    slots.insert(PostgresOf(source.hosts.at(0)).slot);
   }
   EXPECT_EQ(slots.size(), 7);
 }

@@ -132,6 +132,10 @@ std::string KeyedDigest(std::string_view text, std::string_view mask_key) {
 SourceKeyCipher::SourceKeyCipher(std::string_view mask_key)
     : key_(Derive(mask_key, "headwater source keys")) {}
 
+std::string SourceKeyCipher::Encrypt(std::string source_key) const {
+  return EncryptOne(key_, std::move(source_key));
+}
+
 std::shared_ptr<arrow::BinaryArray> SourceKeyCipher::Encrypt(
     const arrow::BinaryArray& source_keys) const {
   return std::static_pointer_cast<arrow::BinaryArray>(ReplaceValues<arrow::BinaryBuilder>(

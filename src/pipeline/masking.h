@@ -24,6 +24,7 @@ class SourceKeyCipher {
  public:
   explicit SourceKeyCipher(std::string_view mask_key);
 
+  std::string Encrypt(std::string source_key) const;
   std::shared_ptr<arrow::BinaryArray> Encrypt(const arrow::BinaryArray& source_keys) const;
 
   // Throws an input error if the bytes are damaged, or were made under another mask key.

@@ -95,6 +95,10 @@ class SelectionShaper final : public Shaper {
     return cipher_ ? cipher_->Decrypt(stored) : std::string(stored);
   }
 
+  std::string ConcealSourceKey(std::string source_key) const override {
+    return cipher_ ? cipher_->Encrypt(std::move(source_key)) : source_key;
+  }
+
  private:
   // Changes only the operations.
   void Filter(ChangeBatch& changes) {

@@ -256,6 +256,7 @@ Setting Setting::Require(std::string_view key, std::string_view example) const {
 bool Setting::is_null() const { return node_->IsNull(); }
 
 bool Setting::is_map() const { return node_->IsMap(); }
+bool Setting::is_list() const { return node_->IsSequence(); }
 
 std::string Setting::Shown(std::string_view otherwise) const {
   const std::string& written = node_->Scalar();

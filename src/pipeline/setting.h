@@ -42,6 +42,7 @@ class Setting {
 
   bool is_null() const;
   bool is_map() const;
+  bool is_list() const;
 
   // A single value as it is written, in quotes; or `otherwise` if it might hold a secret.
   std::string Shown(std::string_view otherwise = "the value") const;

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "pipeline/selection.h"
-#include "source/postgres/postgres.h"
 #include "sync/source_record.h"
 
 namespace headwater {
@@ -23,6 +22,7 @@ TableSpec SpecOf(const Config& config, const Warehouse& warehouse, const TableCo
             .unique_across_shards = table.unique_across_shards,
             .of_family = table.of_family,
             .needs_approval = table.stops_on_schema_change,
+            .start_at = table.start_at,
             .request = MakeRequest(table),
             .make_shaper = std::bind_front(MakeShaper, table),
             .partition_by = table.partition_by,
@@ -44,7 +44,7 @@ SourceSpec SpecOf(const Config& config, const Warehouse& warehouse, const Source
                   .max_retained_log = source.max_retained_log,
                   .tick = kMaxTick};
   for (const HostConfig& host : source.hosts)
-    spec.hosts.push_back({host.name, std::bind_front(postgres::Connect, host.postgres)});
+    spec.hosts.push_back({host.name, std::bind_front(ConnectTo, host.database)});
   const auto spec_of = [&, selects](const TableConfig& table) {
     TableSpec made = SpecOf(config, warehouse, table);
     made.selected = !selects || selects(made.name);

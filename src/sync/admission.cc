@@ -40,7 +40,8 @@ std::optional<Halt> FindGap(const Member& member, const LogExtent& log) {
     return std::nullopt;
   } catch (const Error& gap) {
     // A slot that is merely missing may be back, if the url led to the wrong server by mistake.
-    return Halt{log.start ? Halt::Kind::kLost : Halt::Kind::kFailed, gap};
+    // A log that is not kept for us shows its gap anew each time.
+    return Halt{log.start && log.is_kept_for_us() ? Halt::Kind::kLost : Halt::Kind::kFailed, gap};
   }
 }
 
@@ -96,12 +97,16 @@ void Mirror::MarkGone(Member& member) {
 
 std::optional<Enrolment> Mirror::Prepare(Member& member, const LogExtent& log) {
   Enrolment enrolment{.spec = &spec_, .shard = member.name, .table = member.table};
-  if (!member.released) return enrolment;
+  if (!member.released) {
+    if (const auto start = spec_.start_at.find(member.host); start != spec_.start_at.end())
+      enrolment.history.start_at = start->second;
+    return enrolment;
+  }
   const std::optional<Halt> gap = FindGap(member, log);
   const bool resyncs = Wishes(member, Wish::Kind::kResync);
   enrolment.may_start_afresh = resyncs;
   enrolment.history.afresh =
-      member.has_let_go() || !member.why_afresh.empty() || (resyncs && (gap || member.halt));
+      member.has_let_go() || !member.why_afresh().empty() || (resyncs && (gap || member.halt));
   enrolment.adopts_log = gap && !member.has_let_go() && Wishes(member, Wish::Kind::kReattach);
   if (gap && !enrolment.history.afresh && !enrolment.adopts_log) {
     Stop(member, *gap);
@@ -110,6 +115,7 @@ std::optional<Enrolment> Mirror::Prepare(Member& member, const LogExtent& log) {
   if (member.IsOf(log) && !enrolment.adopts_log) {
     enrolment.history.shape = member.released->definition->shape;
     enrolment.history.position = member.released->state.position;
+    enrolment.history.reshaped = member.reshaping.has_value();
   }
   return enrolment;
 }
@@ -219,7 +225,7 @@ void Mirror::Accept(Member& member, const Enrolment& enrolment, const ColumnFit&
   const bool resyncs = Wishes(member, Wish::Kind::kResync);
   if (resyncs) definition.request = member.wish->request;
   for (const std::string& cause : followed.change.causes) Decide(kNotable, &member, cause);
-  if (!member.why_afresh.empty()) Decide(kNotable, &member, member.why_afresh);
+  if (!member.why_afresh().empty()) Decide(kNotable, &member, member.why_afresh());
 
   bool copies_again = fit.needs_copy || fit.all_need_copies;
   if (!before) {
@@ -229,7 +235,10 @@ void Mirror::Accept(Member& member, const Enrolment& enrolment, const ColumnFit&
     member.first_item = queue_.pushed();
     for (const std::string& notice : followed.description.notices)
       Decide(kWarning, &member, notice);
-    Decide(kRoutine, &member, "copy " + member.table.ToString());
+    if (followed.start) member.released->state.copy.Start({});
+    Decide(kRoutine, &member,
+           followed.start ? "begin at " + ToString(*followed.start)
+                          : "copy " + member.table.ToString());
   } else if (before->selection != definition.selection) {
     copies_again = true;
     Decide(kWarning, &member,
@@ -241,8 +250,8 @@ void Mirror::Accept(Member& member, const Enrolment& enrolment, const ColumnFit&
     copies_again |= resyncs || followed.change.continuity != Continuity::kWhole;
   }
   if (enrolment.needs_new_position()) {
-    const LogPosition start = log.start.value_or(log.end);
-    member.Jump(enrolment.adopts_log ? start : std::max(start, log.end));
+    const LogPosition start = log.is_kept_for_us() ? log.start.value_or(log.end) : log.end;
+    member.Jump(followed.start.value_or(enrolment.adopts_log ? start : std::max(start, log.end)));
   }
   if (copies_again) member.released->state.copy.Refresh();
   if (copies_again && before) Decide(kNotable, &member, "copy it again");
@@ -252,12 +261,14 @@ void Mirror::Accept(Member& member, const Enrolment& enrolment, const ColumnFit&
 
   member.halt.reset();
   member.wish.reset();
-  member.why_afresh = member.approved = member.logged = "";
+  member.reshaping.reset();
+  member.approved = member.logged = "";
   member.caught_up = member.checking = false;
   member.unsent = true;
   if (fit.changes_lake && !columns_.fields.empty()) {
     ChangeLake(member, fit);
-  } else if (before && (redefined || copies_again || enrolment.needs_new_position())) {
+  } else if (followed.start ||
+             (before && (redefined || copies_again || enrolment.needs_new_position()))) {
     WriteJob item{.must_commit = true};
     item.updates.push_back({member.name, member.released});
     Enqueue(std::move(item), Timestamp());

@@ -15,10 +15,10 @@ class Annotations {
  public:
   explicit Annotations(const ChangeBatch& changes) : changes_(changes) {}
 
-  void Append(std::string_view op, LogPosition position, int64_t sequence, Timestamp time) {
+  void Append(std::string_view op, const LogPosition& position, int64_t sequence, Timestamp time) {
     const auto row = static_cast<uint32_t>(ops_.length());
     Ok(ops_.Append(op));
-    Ok(positions_.Append(static_cast<int64_t>(position)));
+    Ok(positions_.Append(static_cast<int64_t>(position.offset())));
     Ok(sequences_.Append(sequence));
     Ok(times_.Append(time.time_since_epoch().count()));
     bool any = false;
@@ -86,7 +86,7 @@ ChangeBatch ChangeLog::FromStream(const TableChanges& changes) {
   return annotations.Finish(schema_);
 }
 
-ChangeBatch ChangeLog::FromCopy(const ChangeBatch& rows, LogPosition position) const {
+ChangeBatch ChangeLog::FromCopy(const ChangeBatch& rows, const LogPosition& position) const {
   Annotations annotations(rows);
   const Timestamp now = Now();
   for (int64_t row = 0; row < rows.size(); ++row) annotations.Append("read", position, 0, now);

@@ -21,7 +21,7 @@ class ChangeLog {
   ChangeBatch FromStream(const TableChanges& changes);
 
   // Rows that are as the source had them before `position`.
-  ChangeBatch FromCopy(const ChangeBatch& rows, LogPosition position) const;
+  ChangeBatch FromCopy(const ChangeBatch& rows, const LogPosition& position) const;
 
  private:
   Schema schema_;

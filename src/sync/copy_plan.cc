@@ -13,6 +13,7 @@ std::vector<CopyRange> Subtract(std::span<const CopyRange> ranges, const CopyRan
       left.push_back(range);
       continue;
     }
+    if (range.is_keyed()) continue;
     CopyRange before = range;
     CopyRange after = range;
     before.end = std::min(range.end, cut.begin);
@@ -36,13 +37,22 @@ void CopyPlan::Start(std::vector<CopyRange> ranges) {
   remaining = std::move(ranges);
 }
 
-void CopyPlan::MarkCopied(const CopyRange& range) { remaining = Subtract(*remaining, range); }
+void CopyPlan::MarkCopied(const CopyRange& range) {
+  if (!range.is_keyed()) {
+    remaining = Subtract(*remaining, range);
+    return;
+  }
+  CopyRange& rest = *std::ranges::find(*remaining, range.part, &CopyRange::part);
+  rest.keys = range.keys;
+  rest.begin = std::min(range.end, rest.end - 1);
+}
 
 std::optional<CopyRange> CopyPlan::Next(std::span<const CopyRange> taken, int64_t bytes) const {
   std::vector<CopyRange> free = *remaining;
   for (const CopyRange& range : taken) free = Subtract(free, range);
   if (free.empty()) return std::nullopt;
   CopyRange& next = free.front();
+  if (next.is_keyed()) return next;
   next.end = std::min(next.end, next.begin + std::max<int64_t>(1, bytes / next.bytes_per_unit));
   return next;
 }

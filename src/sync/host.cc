@@ -100,7 +100,7 @@ void Host::Connect() {
 }
 
 void Host::Enrol() {
-  if (log_->start && mirrors_->record().tables.empty()) {
+  if (log_->start && log_->is_kept_for_us() && mirrors_->record().tables.empty()) {
     spdlog::warn(
         "{}: {} exists, and this warehouse has not read it before. If another warehouse follows "
         "it, that one will stop with a gap: give each its own slot.",
@@ -150,10 +150,11 @@ void Host::Follow(std::vector<Enrolment> enrolments) {
   start = std::max(start, log_->start.value_or(start));
   for (Enrolment& enrolment : enrolments) {
     Seat& seat = seats_.at(enrolment.followed.handle);
+    const ShardState& state = seat.member.released->state;
     seat.member.follower = std::make_unique<ShardFollower>(
         ShardFollower::Setup{seat.mirror.TitleOf(seat.member),
                              enrolment.followed.description.schema.key, std::move(enrolment.shaper),
-                             seat.member.released->state, start, log_->end,
+                             state, log_->is_kept_for_us() ? start : state.position, log_->end,
                              enrolment.spec->keeps_changes, enrolment.spec->writer.cache_dir},
         context_.memory);
     seat.With([&](ShardFollower&) { seat.member.RereadAwaited(); });
@@ -188,7 +189,7 @@ void Host::Deliver(Delivery delivery) {
   if (delivery.reached) Reach(*delivery.reached, delivery.committed_at);
 }
 
-void Host::Reach(LogPosition reached, Timestamp committed_at) {
+void Host::Reach(const LogPosition& reached, Timestamp committed_at) {
   reached_ = reached;
   const Timestamp watermark = watermark_.Reach(reached, committed_at);
   for (Seat& seat : seats_ | std::views::values) {
@@ -277,7 +278,7 @@ void Host::FinishCheck(std::vector<Checkpoint> checkpoints, const Sighting& sigh
   checking_ = false;
   has_news_ = true;
   view_ = seen.view;
-  if (log_->start) retained_bytes_ = seen.retained_bytes;
+  if (log_->start && log_->is_kept_for_us()) retained_bytes_ = seen.retained_bytes;
   // A stream that fails as soon as it is opened must not look like headway.
   if (!streams_ || reached_ != LogPosition{}) {
     if (std::exchange(error_, std::nullopt)) spdlog::info("{}: {} is back", source_.name, name());
@@ -315,7 +316,7 @@ void Host::Judge(Checkpoint checkpoint, const Observation& seen) {
     return;
   }
   if (seat.reshaping) {
-    member.why_afresh = seat.reshaping->why_afresh;
+    member.reshaping = seat.reshaping;
     member.follower.reset();
     relink_wanted_ = true;
   } else {
@@ -323,12 +324,11 @@ void Host::Judge(Checkpoint checkpoint, const Observation& seen) {
   }
 }
 
-void Host::LetGoOfLaggards(LogPosition flushed) {
-  if (relink_wanted_) return;
+void Host::LetGoOfLaggards(const LogPosition& flushed) {
+  if (relink_wanted_ || !log_->is_kept_for_us()) return;
   for (const auto& [mirror, member] : members_) {
     if (member->follower || !mirror->spec().selected || !member->Hold(*log_) ||
-        std::to_underlying(flushed) <=
-            std::to_underlying(member->needs) + source_.max_retained_log) {
+        flushed.offset() <= member->needs.offset() + source_.max_retained_log) {
       continue;
     }
     member->LetGo();
@@ -347,7 +347,7 @@ std::optional<LogPosition> Host::Releasable() const {
   return position > std::max(acknowledged_, *log_->start) ? std::optional(position) : std::nullopt;
 }
 
-void Host::Acknowledge(LogPosition position) {
+void Host::Acknowledge(const LogPosition& position) {
   link_.pump()->Acknowledge(position);
   acknowledged_ = position;
 }

@@ -35,7 +35,7 @@ class Host {
   // How far the log may be discarded, if further than it has been told. The record must say as much
   // before Acknowledge.
   std::optional<LogPosition> Releasable() const;
-  void Acknowledge(LogPosition position);
+  void Acknowledge(const LogPosition& position);
 
   // Reads no more, and checks the source a last time.
   void Drain();
@@ -67,14 +67,14 @@ class Host {
   void Enrol();
   void Follow(std::vector<Enrolment> enrolments);
   void Deliver(Delivery delivery);
-  void Reach(LogPosition reached, Timestamp committed_at);
+  void Reach(const LogPosition& reached, Timestamp committed_at);
   void CheckLog(Seat& seat, const std::function<void(LogCheck&)>& step);
   bool CheckIsDue() const;
   void Check();
   std::vector<Watched> Watch() const;
   void FinishCheck(std::vector<Checkpoint> checkpoints, const Sighting& sighting);
   void Judge(Checkpoint checkpoint, const Observation& seen);
-  void LetGoOfLaggards(LogPosition flushed);
+  void LetGoOfLaggards(const LogPosition& flushed);
   void Drop(bool in_order);
   void Fail(const Error& error);
 

@@ -50,7 +50,8 @@ size_t HostReads::Start(size_t allowed, const std::shared_ptr<const ReadView>& l
     last_read_at_ = Now();
     for (; started < allowed && Now() >= paid_until_ && !memory_.queued.full() && PassBarrier();
          ++started) {
-      std::optional<Read> read = follower->StartRead(ChunkBytes(), latest);
+      std::optional<Read> read;
+      seat.With([&](ShardFollower&) { read = follower->StartRead(ChunkBytes(), latest); });
       if (!read) break;
       Run(handle, seat, *std::move(read), ChunkBytes());
     }

@@ -198,7 +198,7 @@ void JobWriter::AbandonExcessKeys() {
 void JobWriter::Commit(bool incomplete, const TableWriter::MakeEdit& make_edit) {
   state_.live = !incomplete && writer_->awaited().empty() &&
                 std::ranges::all_of(state_.shards | std::views::values, [](const Shard& shard) {
-                  return shard.state.copy.done() && !shard.state.in_doubt;
+                  return shard.state.copy.is_final() && !shard.state.in_doubt;
                 });
   if (!definitions_) definitions_ = SerializeDefinitions(state_);
   TableWriter::State stored{.summary = {{kStateKey, state_.live ? "live" : "copying"}},

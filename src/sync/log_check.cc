@@ -6,9 +6,13 @@
 
 namespace headwater {
 
-void CheckNoGap(const LogExtent& log, LogPosition position) {
+void CheckNoGap(const LogExtent& log, const LogPosition& position) {
   std::string cause;
-  if (!log.start) {
+  if (!log.is_kept_for_us()) {
+    const std::optional<std::string> gap = log.find_gap(position);
+    if (!gap) return;
+    cause = *gap;
+  } else if (!log.start) {
     cause = std::format("{} {}, and this table's position is {}", log.name, log.why_lost,
                         ToString(position));
   } else if (*log.start > position) {
@@ -25,7 +29,7 @@ void CheckNoGap(const LogExtent& log, LogPosition position) {
   throw Error(ErrorKind::kInput, "a gap in the log: " + cause);
 }
 
-LogCheck::LogCheck(const ShardState& state, LogPosition start)
+LogCheck::LogCheck(const ShardState& state, const LogPosition& start)
     : witness_(state.witness),
       position_(state.position),
       witness_due_(witness_.committed_at && witness_.position >= start),
@@ -43,7 +47,7 @@ void LogCheck::See(const TransactionMark& transaction) {
   }
 }
 
-void LogCheck::Reach(LogPosition reached) {
+void LogCheck::Reach(const LogPosition& reached) {
   if (passed_ || reached < position_) return;
   if (witness_due_) Fail();
   passed_ = true;

@@ -7,7 +7,7 @@
 namespace headwater {
 
 // Throws an input error unless a table at `position` can go on from this log with nothing missed.
-void CheckNoGap(const LogExtent& log, LogPosition position);
+void CheckNoGap(const LogExtent& log, const LogPosition& position);
 
 // A server that was restored from a backup writes a different log at positions that we have read.
 // Its slot is then behind our position, so the stream goes over that stretch again, and this checks
@@ -15,11 +15,11 @@ void CheckNoGap(const LogExtent& log, LogPosition position);
 class LogCheck {
  public:
   // `start` is where the stream begins: at the witness, or at the log's start if that is later.
-  LogCheck(const ShardState& state, LogPosition start);
+  LogCheck(const ShardState& state, const LogPosition& start);
 
   // Both throw an input error if the log differs.
   void See(const TransactionMark& transaction);
-  void Reach(LogPosition reached);
+  void Reach(const LogPosition& reached);
 
   // Until then nothing may be acknowledged, since that would discard the evidence.
   bool passed() const { return passed_; }

@@ -39,7 +39,9 @@ ShardRecord Member::ToRecord() const {
 }
 
 bool Member::IsOf(const LogExtent& log) const {
-  return released && released->definition->log_identity == log.identity;
+  if (!released) return false;
+  const std::string& identity = released->definition->log_identity;
+  return identity == log.identity || log.aliases.contains(identity);
 }
 
 std::optional<LogPosition> Member::Hold(const LogExtent& log) const {
@@ -49,7 +51,7 @@ std::optional<LogPosition> Member::Hold(const LogExtent& log) const {
   return log_checked ? needs : LogPosition{};
 }
 
-void Member::Jump(LogPosition position) {
+void Member::Jump(const LogPosition& position) {
   LetGo();
   ShardState& state = released->state;
   ++state.epoch;
@@ -77,7 +79,7 @@ void Member::NoteIdle() {
 }
 
 bool Member::is_copied() const {
-  return committed && committed->state.copy.done() && released->state.copy.done() &&
+  return committed && committed->state.copy.is_final() && released->state.copy.is_final() &&
          committed->state.copy.number == released->state.copy.number;
 }
 

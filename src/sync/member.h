@@ -38,7 +38,7 @@ struct Member {
   std::unique_ptr<ShardFollower> follower;  // Null unless it is being followed.
   std::optional<Halt> halt;
   std::optional<Wish> wish;
-  std::string why_afresh;               // See Reshaping.
+  std::optional<Reshaping> reshaping;   // What its last connection ended with.
   std::string approved;                 // The message of the halt that the user has approved.
   std::string logged;                   // That of the last halt in the log.
   std::optional<ColumnMap> wanted;      // While it disagrees with the others.
@@ -58,6 +58,7 @@ struct Member {
   bool halted_as(Halt::Kind kind) const { return halt && halt->kind == kind; }
   // It is halted only for as long as its own columns, or other shards', stay as they are.
   bool waits_for_source() const { return wanted || halted_as(Halt::Kind::kRefused); }
+  std::string why_afresh() const { return reshaping ? reshaping->why_afresh : ""; }
   bool in_doubt() const { return released && released->state.in_doubt; }
   bool has_let_go() const { return released && released->state.epoch == let_go_epoch; }
   void LetGo() { let_go_epoch = released ? released->state.epoch : 0; }
@@ -69,7 +70,7 @@ struct Member {
   std::optional<LogPosition> Hold(const LogExtent& log) const;
 
   // Sets its position anew. Until that is committed, a restart copies it afresh.
-  void Jump(LogPosition position);
+  void Jump(const LogPosition& position);
 
   // Takes in a commit, and that none of its items is left to commit.
   void NoteCommitted(const Shard& stored);

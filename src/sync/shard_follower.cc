@@ -33,6 +33,8 @@ ShardFollower::ShardFollower(Setup setup, SyncMemory& memory)
 
 void ShardFollower::Append(TableChanges changes, bool is_piece) {
   if (changes.failure) throw Error(*changes.failure);
+  // A refresh that has yet to begin will see what these did.
+  if (changes.has_unlogged && !AwaitsReview(state().copy)) has_unlogged_ = true;
   if (changes.batch.size() == 0) return;
   Assert(!changes.transactions.empty(), "every change belongs to a transaction");
   recent_.Add(changes, WantsReads());
@@ -50,16 +52,35 @@ void ShardFollower::Append(TableChanges changes, bool is_piece) {
   spool_->Spill();
 }
 
-void ShardFollower::Reach(LogPosition reached, Timestamp watermark) {
+void ShardFollower::Reach(const LogPosition& reached, Timestamp watermark) {
   reached_ = reached;
   if (!log_check_.passed()) return;
   CloseTransactions();
   state().position = std::max(state().position, reached);
   state().watermark = std::max(state().watermark, watermark);
   ApplyReadyReads();
+  RefreshIfOutdated();
+}
+
+bool ShardFollower::AwaitsReview(const CopyPlan& copy) const {
+  return copy.refreshes && !change_log_ && !copy.remaining && begun_ != copy.number;
+}
+
+void ShardFollower::RefreshIfOutdated() {
+  if (!state().copy.outdated || !state().copy.done() || !plan().done()) return;
+  spdlog::info("{}: rows may have changed with no word in the log, so it is copied again", title_);
+  check_.reset();
+  begun_.reset();
+  state().copy.Refresh();
+  progress_.must_commit = true;
+  NoteNews();
 }
 
 void ShardFollower::CloseTransactions() {
+  if (std::exchange(has_unlogged_, false) && !std::exchange(state().copy.outdated, true)) {
+    progress_.must_commit = true;
+    NoteNews();
+  }
   if (!witness_) return;
   state().witness = *std::exchange(witness_, std::nullopt);
   CountNulled(std::exchange(nulled_, {}));
@@ -120,10 +141,17 @@ std::optional<Read> ShardFollower::StartRead(int64_t chunk_bytes,
     begun_ = plan().number;
     Push({Kind::kBegin, *reading()});
   }
-  return reads_.Start(plan(), chunk_bytes, latest);
+  std::optional<Read> read = reads_.Start(plan(), chunk_bytes, latest);
+  if (read && read->range.is_keyed()) read->range.keys = shaper_->RevealSourceKey(read->range.keys);
+  return read;
 }
 
 void ShardFollower::FinishRead(Read read) {
+  const auto conceal = [this](CopyRange& range) {
+    if (range.is_keyed()) range.keys = shaper_->ConcealSourceKey(std::move(range.keys));
+  };
+  conceal(read.range);
+  std::ranges::for_each(read.plan, conceal);
   reads_.Finish(std::move(read));
   ApplyReadyReads();
 }
@@ -143,7 +171,7 @@ void ShardFollower::Reread(std::vector<std::string> keys) {
 }
 
 void ShardFollower::ApplyReadyReads() {
-  if (witness_ || !log_check_.passed()) return;
+  if (witness_ || has_unlogged_ || !log_check_.passed()) return;
   while (auto read = reads_.TakeReady(reached_)) ApplyRead(std::move(*read));
 }
 

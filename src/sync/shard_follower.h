@@ -48,7 +48,7 @@ class ShardFollower {
   // From the stream: the shard's changes, and then the position that they reach, unless they are a
   // piece of a transaction. Pieces wait on local disk.
   void Append(TableChanges changes, bool is_piece);
-  void Reach(LogPosition reached, Timestamp watermark);
+  void Reach(const LogPosition& reached, Timestamp watermark);
 
   // `latest` is the newest view of the source.
   bool WantsReads() const { return !plan().done() || reads_.rereading(); }
@@ -85,6 +85,8 @@ class ShardFollower {
   std::optional<Reading> reading() const;
   void Push(WriteStep step);
   void NoteNews();
+  bool AwaitsReview(const CopyPlan& copy) const;
+  void RefreshIfOutdated();
   void CloseTransactions();
   void ApplyReadyReads();
   void ApplyRead(Read read);
@@ -103,6 +105,7 @@ class ShardFollower {
   std::optional<ChangeBatch> last_;
   std::optional<LogWitness> witness_;
   NulledCounts nulled_;
+  bool has_unlogged_ = false;
 
   LogPosition log_end_;
   LogPosition reached_{};

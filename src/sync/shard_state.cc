@@ -1,7 +1,9 @@
 #include "sync/shard_state.h"
 
+#include <arrow/util/base64.h>
 #include <nlohmann/json.hpp>
 
+#include "base/arrow_status.h"
 #include "base/error.h"
 #include "table/own_state.h"
 
@@ -10,22 +12,35 @@ namespace {
 
 using nlohmann::json;
 
+json ToJson(const CopyRange& range) {
+  json stored = {range.part, range.begin, range.end, range.bytes_per_unit};
+  if (range.is_keyed()) stored.push_back(arrow::util::base64_encode(range.keys));
+  return stored;
+}
+
+CopyRange RangeFromJson(const json& stored) {
+  CopyRange range{stored.at(0), stored.at(1), stored.at(2), stored.at(3)};
+  if (stored.size() > 4)
+    range.keys = Ok(arrow::util::base64_decode(stored.at(4).get<std::string>()));
+  return range;
+}
+
 json ToJson(const ShardState& state) {
   json shard = {{"epoch", state.epoch},
-                {"position", ToString(state.position)},
-                {"witness", ToString(state.witness.position)},
+                {"position", Serialize(state.position)},
+                {"witness", Serialize(LogPosition(state.witness.position.offset()))},
                 {"watermark_us", ToMicros(state.watermark)}};
   if (state.witness.committed_at) shard["witness_us"] = ToMicros(*state.witness.committed_at);
   if (state.in_doubt) shard["in_doubt"] = true;
+  if (state.copy.outdated) shard["outdated"] = true;
   if (!state.nulled.empty()) shard["nulled"] = state.nulled;
   if (!state.copy.done()) {
     json& copy = shard["copy"] = {{"number", state.copy.number},
                                   {"refreshes", state.copy.refreshes},
                                   {"bytes", state.copy.total_bytes}};
     if (state.copy.remaining) {
-      for (const CopyRange& range : *state.copy.remaining) {
-        copy["remaining"].push_back({range.part, range.begin, range.end, range.bytes_per_unit});
-      }
+      for (const CopyRange& range : *state.copy.remaining)
+        copy["remaining"].push_back(ToJson(range));
     }
   }
   return shard;
@@ -39,6 +54,7 @@ ShardState StateFromJson(const json& shard) {
                    .nulled = shard.value("nulled", NulledCounts()),
                    .in_doubt = shard.value("in_doubt", false)};
   if (shard.contains("witness_us")) state.witness.committed_at = FromMicros(shard.at("witness_us"));
+  state.copy.outdated = shard.value("outdated", false);
   if (!shard.contains("copy")) {
     state.copy.remaining.emplace();
     return state;
@@ -46,12 +62,12 @@ ShardState StateFromJson(const json& shard) {
   const json& copy = shard.at("copy");
   state.copy = {.number = copy.at("number"),
                 .refreshes = copy.at("refreshes"),
+                .outdated = state.copy.outdated,
                 .total_bytes = copy.at("bytes")};
   if (copy.contains("remaining")) {
     state.copy.remaining.emplace();
-    for (const json& range : copy.at("remaining")) {
-      state.copy.remaining->push_back({range.at(0), range.at(1), range.at(2), range.at(3)});
-    }
+    for (const json& range : copy.at("remaining"))
+      state.copy.remaining->push_back(RangeFromJson(range));
   }
   return state;
 }

@@ -34,8 +34,8 @@ json ToJson(const ShardRecord& shard) {
                  {"schema", shard.table.schema},
                  {"table", shard.table.name},
                  {"epoch", shard.epoch},
-                 {"unchanged_since", ToString(shard.unchanged_since)},
-                 {"position", ToString(shard.position)},
+                 {"unchanged_since", Serialize(shard.unchanged_since)},
+                 {"position", Serialize(shard.position)},
                  {"watermark_us", ToMicros(shard.watermark)}};
   if (shard.let_go) stored["let_go"] = true;
   if (shard.halt) {

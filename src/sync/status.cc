@@ -25,7 +25,7 @@ void DescribeShards(TableState& state, const SourceRecord& record, const TableRe
   std::map<std::string, ShardStatus> shards;
   for (auto& [name, shard] : state.shards) {
     if (entry.shards.contains(name)) entry.shards.at(name).Advance(shard.state);
-    shards[name] = {name, shard.state.copy.done() ? "live" : "copying", shard.state.position};
+    shards[name] = {name, shard.state.copy.is_final() ? "live" : "copying", shard.state.position};
     for (const auto& [column, count] : shard.state.nulled) status.nulled[column] += count;
   }
   for (const auto& [name, shard] : entry.shards) {

@@ -25,7 +25,7 @@ class StreamPump {
   // From now on it only keeps the stream alive.
   void StopReading() { reading_ = false; }
 
-  void Acknowledge(LogPosition durable) { stream_->Acknowledge(durable); }
+  void Acknowledge(const LogPosition& durable) { stream_->Acknowledge(durable); }
 
   // Ends the thread, and the stream in good order.
   void Close();

@@ -25,6 +25,7 @@ void Read::Run(SourceReader& reader, TableHandle table, int64_t max_bytes) {
   } else if (auto found = reader.ReadRange(table, range, max_bytes)) {
     chunk = std::move(found->chunk);
     range.end = range.begin + found->length;
+    range.keys = std::move(found->rest);
   }
 }
 
@@ -77,7 +78,7 @@ void TableReads::Finish(Read read) {
   held->finished = true;
 }
 
-std::optional<Read> TableReads::TakeReady(LogPosition reached) {
+std::optional<Read> TableReads::TakeReady(const LogPosition& reached) {
   reads_.remove_if([this](Outstanding& held) {
     const bool is_void = held.finished && held.read.chunk && !held.floor;
     if (is_void) Retry(std::move(held.read));

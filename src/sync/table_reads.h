@@ -42,7 +42,7 @@ class TableReads {
   void Finish(Read read);
 
   // Hands over a finished read whose end the stream has passed.
-  std::optional<Read> TakeReady(LogPosition reached);
+  std::optional<Read> TakeReady(const LogPosition& reached);
 
   // Starts a round of reading these source keys again. Call it only while none is under way.
   void Reread(std::vector<std::string> keys) { keys_ = std::move(keys); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,7 +29,8 @@ struct TableSpec {
   bool of_family = false;
   bool needs_approval = false;  // A schema change stops it.
 
-  TableRequest request;  // But for the table's name.
+  std::map<std::string, std::string> start_at;  // By host. See TableHistory.
+  TableRequest request;                         // But for the table's name.
   std::function<std::unique_ptr<Shaper>(const TableDescription&)> make_shaper;
   std::vector<std::string> partition_by;
   TableRules rules;

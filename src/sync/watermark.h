@@ -13,12 +13,12 @@ namespace headwater {
 // are commits; on a quiet source it takes knowing where the log ended at some time.
 class Watermark {
  public:
-  void Observe(LogPosition flushed, Timestamp time) {
+  void Observe(const LogPosition& flushed, Timestamp time) {
     if (ahead_.size() == kMaxAhead) ahead_.pop_back();
     ahead_.emplace_back(flushed, time);
   }
 
-  Timestamp Reach(LogPosition reached, Timestamp committed_at) {
+  Timestamp Reach(const LogPosition& reached, Timestamp committed_at) {
     time_ = std::max(time_, committed_at);
     for (; !ahead_.empty() && ahead_.front().first <= reached; ahead_.pop_front()) {
       time_ = std::max(time_, ahead_.front().second);

@@ -61,8 +61,8 @@ class Churn:
                 on conflict do nothing""": 30,
             f"update {table} set {column} = '{value}' where id between {key} and {key + 5}": 30,
             f"update {table} set big = {big} where id = {key}": 10,
-            f"""update {table} set id = {other}
-                where id = {key} and not exists (select from {table} where id = {other})""": 20,
+            f"""update {table} set id = {other} where id = {key}
+                and (select n from (select count(*) n from {table} where id = {other}) s) = 0""": 20,
             f"delete from {table} where id = {key}": 10,
             f"truncate {table}": 0.3,
         }
@@ -72,13 +72,16 @@ class Churn:
         old, new = self.random.choice(self._columns), f"c{next(self._numbers)}"
         others = [column for column in self._columns if column != old]
         retype = f"alter {old} drop default, alter {old} type"
+        volatile, rewrite = "(random() * 1000)::int", f" using {old}::bigint + 1"
+        if self.shards[0][0].kind == "mysql":
+            retype, volatile, rewrite = f"alter {old} type", "(id * 3)", ""
         migrations = {
             f"add {new} int": [*self._columns, new],
             f"add {new} int default 7": [*self._columns, new],
-            f"add {new} int default (random() * 1000)::int": [*self._columns, new],
+            f"add {new} int default {volatile}": [*self._columns, new],
             f"rename {old} to {new}": [*others, new],
             f"drop {old}, add {old} int": self._columns,
-            f"{retype} bigint using {old}::bigint + 1": self._columns,
+            f"{retype} bigint{rewrite}": self._columns,
             f"{retype} text": self._columns,
         }
         if others:

@@ -31,23 +31,14 @@ class Pending:
         return False
 
 
-class Database:
-    """A fresh database. Its name is also its source's, since slots belong to the whole server."""
+class SourceDatabase:
+    """What the scenarios do alike to every kind. Its name is also its source's."""
 
-    def __init__(self, server):
+    def __init__(self, server, name):
         self.server = server
-        self.name = f"s{uuid.uuid4().hex[:10]}"
-        self.slot = self.publication = f"headwater_{self.name}"
+        self.name = name
         self._sessions = []
         self._main = None
-        with server.connect() as admin:
-            admin.execute(f"create database {self.name}")
-
-    def drop(self):
-        self.disconnect()
-        with self.server.connect() as admin:
-            _drop_slots(admin, self.name)
-            admin.execute(f"drop database {self.name} with (force)")
 
     def disconnect(self):
         """The next statement connects anew, as it must once the server has restarted."""
@@ -55,13 +46,9 @@ class Database:
             self._sessions.pop().close()
         self._main = None
 
-    def url(self, user="postgres", password=PASSWORD):
-        return self.server.url(self.name, user, password)
-
     def session(self, first_statements=None):
         """Another connection, which stays open until the test ends."""
-        session = self.server.connect(self.name)
-        session.prepare_threshold = None
+        session = self._connect()
         self._sessions.append(session)
         if first_statements:
             session.execute(first_statements)
@@ -97,6 +84,37 @@ class Database:
             insert into t select i, i, case when i % {every} = 0 then repeat(md5(i::text), 300) end
             from generate_series(1, {rows}) i""")
 
+
+class Database(SourceDatabase):
+    """A fresh database of Postgres, whose slots belong to the whole server."""
+
+    kind = "postgres"
+    empty_t = "truncate t"
+
+    def __init__(self, server):
+        super().__init__(server, f"s{uuid.uuid4().hex[:10]}")
+        self.slot = self.publication = f"headwater_{self.name}"
+        with server.connect() as admin:
+            admin.execute(f"create database {self.name}")
+
+    def drop(self):
+        self.disconnect()
+        with self.server.connect() as admin:
+            _drop_slots(admin, self.name)
+            admin.execute(f"drop database {self.name} with (force)")
+
+    def url(self, user="postgres", password=PASSWORD):
+        return self.server.url(self.name, user, password)
+
+    def _connect(self):
+        session = self.server.connect(self.name)
+        session.prepare_threshold = None
+        return session
+
+    def tables(self):
+        query = "select schemaname || '.' || relname from pg_stat_user_tables"
+        return [name for (name,) in self.rows(query)]
+
     def create_role(self, attributes="replication"):
         """A user who logs in with PASSWORD."""
         role = f"{self.name}_user"
@@ -117,10 +135,10 @@ class Database:
         self.sql("alter table filler alter pad set storage external")
         self.sql("insert into filler values (repeat('x', %s))", megabytes << 20)
 
-    def slot_has_passed(self, position):
+    def has_passed(self, position):
         return self._of_slot(f"confirmed_flush_lsn >= '{position}'")
 
-    def walsender(self):
+    def streamer(self):
         """The id of the process that streams the slot, if any does."""
         return self._of_slot("active_pid")
 
@@ -145,10 +163,17 @@ class Database:
         finally:
             os.kill(pid, signal.SIGCONT)
 
+    def time_out_streams_after(self, silence):
+        self.set_default("wal_sender_timeout", f"{silence.seconds}s")
+
+    def stream_has_outlasted(self, time):
+        query = "select reply_time > %s from pg_stat_replication where pid = %s"
+        return self.value(query, time, self.streamer())
+
     def terminate_walsender(self):
-        pid = wait_until(self.walsender, "the slot is in use")
+        pid = wait_until(self.streamer, "the slot is in use")
         self.sql("select pg_terminate_backend(%s)", pid)
-        wait_until(lambda: self.walsender() != pid, "the walsender has ended")
+        wait_until(lambda: self.streamer() != pid, "the walsender has ended")
 
     def slots(self):
         query = "select slot_name from pg_replication_slots where database = current_database()"
@@ -157,8 +182,12 @@ class Database:
     def create_slot(self, name):
         self.sql("select pg_create_logical_replication_slot(%s, 'pgoutput')", name)
 
-    def drop_slots(self):
+    def lose_log(self):
         _drop_slots(self.sql("select").connection, self.name)
+
+    def forget_follower(self):
+        self.lose_log()
+        self.sql(f"drop publication if exists {self.publication}")
 
     def publications(self):
         return [name for (name,) in self.rows("select pubname from pg_publication")]
@@ -173,6 +202,18 @@ class Database:
             table,
             granted,
         )
+
+    def is_left_alone(self, table):
+        """No transaction is open, and no lock is held on the table."""
+        query = """select count(*) from pg_stat_activity
+                   where datname = current_database() and state = 'idle in transaction'"""
+        return self.value(query) == 0 and self.locks_on(table, granted=True) == 0
+
+    def follower_state(self):
+        """All that the server keeps for Headwater."""
+        slots = """select slot_name, confirmed_flush_lsn::text from pg_replication_slots
+                   where database = current_database()"""
+        return self.rows(slots), self.publications(), self.published_tables()
 
     def _of_slot(self, expression):
         return self.value(

@@ -2,9 +2,9 @@
 
 from fnmatch import fnmatchcase
 
-from tests.harness.database import Database
 from tests.harness.postgres import Postgres
 from tests.harness.rows import normalise
+from tests.harness.sources import new_database, new_server
 
 
 class Shards:
@@ -31,7 +31,7 @@ class Shards:
 
     def _queries(self):
         for host, db in self._hosts.items():
-            for (table,) in db.rows("select schemaname || '.' || relname from pg_stat_user_tables"):
+            for table in db.tables():
                 if fnmatchcase(table, self._pattern):
                     shard = f"{host}/{table}" if host else table
                     yield db, f"select {self._select}, '{shard}'::text as _shard from {table}"
@@ -46,12 +46,13 @@ def follow_shards(lake, pattern="shard*.t", hosts=None, *, name="raw.t", select=
 class Fleet:
     """Gives the lake's source `shards` in place of its `url`. `hosts` are those in the config."""
 
-    def __init__(self, lake):
+    def __init__(self, lake, shared_servers):
         self.source = lake.db.name
         self.hosts = {}
         self.entries = lake.source["shards"] = {}
         del lake.source["url"]
         self._lake = lake
+        self._shared_servers = shared_servers
         self._databases = []
         self._servers = []
 
@@ -68,17 +69,23 @@ class Fleet:
 
     def new_server(self, copy_of=None, **settings):
         """One that the test may stop. It is closed with the fleet."""
-        server = Postgres(settings=settings, copy_of=copy_of)
+        server = Postgres(copy_of=copy_of) if copy_of else new_server(self._lake.db.kind, settings)
         self._servers.append(server)
         server.start()
         return server
 
     def add(self, name, *schemas, server=None, rows=3):
-        """A host with a `t` in each schema. Without `server`, it shares that of the lake's."""
+        """A host with a `t` in each schema. Without `server`, it is on a shared one."""
         if server is None and self._lake.db not in self._databases:
             db = self._lake.db
         else:
-            db = Database(server or self._lake.db.server)
+            kind = self._lake.db.kind
+            shared = (
+                self._shared_servers.get(kind, len(self._databases))
+                if kind == "mysql" and not server
+                else None
+            )
+            db = new_database(server or shared or self._lake.db.server)
         for schema in schemas:
             db.create_shard(schema, rows)
         return self.enlist(name, db)
@@ -86,6 +93,7 @@ class Fleet:
     def enlist(self, name, db):
         db.slot = f"headwater_{self.source}_{name}"
         db.publication = f"headwater_{self.source}"
+        db.acknowledgements = self._lake.acknowledgements
         self._databases.append(db)
         self.hosts[name] = db
         self.entries[name] = db.url()

@@ -24,7 +24,7 @@ class Lake:
         self.folder = folder
         self.warehouse = folder / "lake"
         self.cache = folder / "cache"
-        self.source = {"type": "postgres", "url": db.url()}
+        self.source = {"type": db.kind, "url": db.url()}
         self.tables = {}
         self.config = {
             "warehouse": "./lake",
@@ -39,6 +39,8 @@ class Lake:
         self._scratch = folder / "scratch"
         self._scratch.mkdir()
         self._numbers = itertools.count(1)
+        # MySQL is not told what is durable, so the program's own word has to do.
+        db.acknowledgements = self.acknowledgements = self.trace("mysql.durable:*")
 
     def close(self):
         """Reaps every process, and prints the last logs for pytest to show on a failure."""
@@ -107,7 +109,9 @@ class Lake:
 
     def spawn(self, *arguments, faults=(), terminal=None, stdin=None):
         """Starts the program on whatever config file is there."""
-        environment = self.environment | {"HEADWATER_FAULTS": ";".join(map(str, faults))}
+        environment = self.environment | {
+            "HEADWATER_FAULTS": ";".join(map(str, [self.acknowledgements, *faults]))
+        }
         process = Process(arguments, self.folder, self._new_path(), environment, terminal, stdin)
         self.processes.append(process)
         return process
@@ -141,7 +145,7 @@ class Lake:
     def change_unseen(self, db, statements, *options):
         """Changes a source so that the lake never hears of it. Nothing may be running."""
         db.sql(statements)
-        db.drop_slots()
+        db.lose_log()
         self.command("reattach", self.db.name, *options).succeeds()
 
     def start(self, *faults, elsewhere=False, options=()):
@@ -170,8 +174,7 @@ class Lake:
 
     def reset(self):
         """As if the program had never run."""
-        self.db.drop_slots()
-        self.db.sql(f"drop publication if exists {self.db.publication}")
+        self.db.forget_follower()
         shutil.rmtree(self.warehouse, ignore_errors=True)
         self.delete_cache()
 

@@ -127,4 +127,4 @@ class Process:
     def acknowledge(self, db):
         """Waits until all that the database has committed is durable in the lake."""
         position = db.position()
-        self.until(lambda: db.slot_has_passed(position), f"{position} is acknowledged")
+        self.until(lambda: db.has_passed(position), f"{position} is acknowledged")

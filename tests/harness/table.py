@@ -118,7 +118,7 @@ class LakeTable:
             assert_same_rows(found, expected, f"{self.name} ({where or 'all'}) in {reader}")
 
     def assert_matches_source(self, where=None):
-        """`where` must mean the same to Postgres and to every reader."""
+        """`where` must mean the same to the source and to every reader."""
         assert self.is_live(), f"{self.name} is not live"
         assert self.columns() == self.origin.columns()
         self.assert_rows(self.source_rows(where), where)

@@ -118,4 +118,4 @@ class Workload:
 
     def _truncate(self):
         self.rows = {}
-        self._db.sql("truncate t")
+        self._db.sql(self._db.empty_t)

@@ -10,7 +10,7 @@
 #include <optional>
 #include <string_view>
 
-#include "client/postgres/cell_buffer.h"
+#include "client/cell_buffer.h"
 
 // How single values look on Postgres's wire, in binary and in text.
 //
@@ -109,10 +109,7 @@ struct TimestampFormat {
 
 struct StringFormat {
   static void Binary(std::string_view cell, CellBuffer& out) { Text(cell, out); }
-  static void Text(std::string_view cell, CellBuffer& out) {
-    std::copy_n(cell.data(), cell.size(), out.Reserve(std::ssize(cell)));
-    out.Advance(std::ssize(cell));
-  }
+  static void Text(std::string_view cell, CellBuffer& out) { out.AppendBytes(cell); }
 };
 
 struct JsonbFormat {

@@ -1,16 +1,14 @@
 #include "client/postgres/column_decoder.h"
 
 #include <arrow/api.h>
-#include <arrow/util/bitmap_builders.h>
 
 #include <algorithm>
 #include <optional>
 #include <utility>
 
-#include "base/arrow_status.h"
 #include "base/error.h"
+#include "client/cell_buffer.h"
 #include "client/postgres/array_formats.h"
-#include "client/postgres/cell_buffer.h"
 #include "client/postgres/cell_formats.h"
 
 namespace headwater::postgres {
@@ -48,161 +46,37 @@ enum TypeOid : uint32_t {
   kJsonb = 3802,
 };
 
-// What all decoders share. Nulls are kept as a list of rows, so that a value costs no bookkeeping.
-class Decoder : public ColumnDecoder {
- public:
-  explicit Decoder(const Type& type) : type_(ToArrow(type)) {}
-
-  virtual int64_t size() const = 0;
-
-  // Forgets the rows from `rows` on.
-  virtual void Truncate(int64_t rows) {
-    const auto nulls = null_rows_.As<uint32_t>();
-    null_rows_.Truncate((std::ranges::lower_bound(nulls, rows) - nulls.begin()) * sizeof(uint32_t));
-  }
-
-  int64_t TakeNulledCount() final { return std::exchange(nulled_, 0); }
-
- protected:
-  void MarkNextRowNull() { null_rows_.Append(static_cast<uint32_t>(size())); }
-  void CountNulled(int64_t values) { nulled_ += values; }
-
-  // An array of the rows so far that has only its validity buffer.
-  std::shared_ptr<arrow::ArrayData> FinishNulls() {
-    const auto nulls = null_rows_.As<uint32_t>();
-    std::shared_ptr<arrow::Buffer> validity;
-    if (!nulls.empty()) {
-      validity = Ok(arrow::AllocateEmptyBitmap(size()));
-      uint8_t* const bits = validity->mutable_data();
-      arrow::bit_util::SetBitsTo(bits, 0, size(), true);
-      for (const uint32_t row : nulls) arrow::bit_util::ClearBit(bits, row);
-    }
-    null_rows_ = {};
-    return arrow::ArrayData::Make(type_, size(), {std::move(validity)}, std::ssize(nulls));
-  }
-
- private:
-  std::shared_ptr<arrow::DataType> type_;
-  CellBuffer null_rows_;
-  int64_t nulled_ = 0;
-};
-
 template <typename Format>
-class FixedWidthDecoder final : public Decoder {
+class FixedWidthDecoder final : public FixedWidthBuilder<ColumnDecoder, typename Format::Value> {
  public:
   explicit FixedWidthDecoder(const Type& type, Format format = {})
-      : Decoder(type), format_(format) {}
+      : FixedWidthBuilder<ColumnDecoder, typename Format::Value>(type), format_(format) {}
 
-  void AppendBinary(std::string_view cell) override { Append(format_.Binary(cell)); }
-  void AppendText(std::string_view cell) override { Append(format_.Text(cell)); }
-
-  void AppendNull() override {
-    MarkNextRowNull();
-    values_.Append(Value{});
-  }
-
-  int64_t size() const override { return values_.size() / sizeof(Value); }
-
-  void Truncate(int64_t rows) override {
-    Decoder::Truncate(rows);
-    values_.Truncate(rows * sizeof(Value));
-  }
-
-  std::shared_ptr<arrow::Array> Finish() override {
-    const auto data = FinishNulls();
-    auto values = values_.Finish();
-    if constexpr (std::is_same_v<Value, bool>) {
-      values = Ok(arrow::internal::BytesToBits(values->template span_as<uint8_t>()));
-    }
-    data->buffers.push_back(std::move(values));
-    return arrow::MakeArray(data);
-  }
+  void AppendBinary(std::string_view cell) override { this->Append(format_.Binary(cell)); }
+  void AppendText(std::string_view cell) override { this->Append(format_.Text(cell)); }
 
  private:
-  using Value = Format::Value;
-
-  void Append(const std::optional<Value>& value) {
-    if (value) [[likely]] {
-      values_.Append(*value);
-    } else {
-      AppendNull();
-      CountNulled(1);
-    }
-  }
-
   Format format_;
-  CellBuffer values_;
-};
-
-// A column whose rows are stretches of something else: bytes, or a list's elements.
-class OffsetDecoder : public Decoder {
- public:
-  using Decoder::Decoder;
-
-  int64_t size() const final { return starts_.size() / sizeof(int32_t); }
-
-  void Truncate(int64_t rows) final {
-    if (rows == size()) return;
-    Decoder::Truncate(rows);
-    TruncateContent(starts_.As<int32_t>()[rows]);
-    starts_.Truncate(rows * sizeof(int32_t));
-  }
-
- protected:
-  virtual void TruncateContent(int64_t size) = 0;
-
-  void AddRow(int64_t start) { starts_.Append(static_cast<int32_t>(start)); }
-
-  // An array of the rows so far that lacks only its content.
-  std::shared_ptr<arrow::ArrayData> FinishOffsets(int64_t content_size) {
-    auto data = FinishNulls();
-    AddRow(content_size);
-    data->buffers.push_back(starts_.Finish());
-    return data;
-  }
-
- private:
-  CellBuffer starts_;
 };
 
 template <typename Format>
-class BytesDecoder final : public OffsetDecoder {
+class BytesDecoder final : public BytesBuilder<ColumnDecoder> {
  public:
-  using OffsetDecoder::OffsetDecoder;
+  using BytesBuilder::BytesBuilder;
 
   void AppendBinary(std::string_view cell) override {
-    const int64_t start = bytes_.size();
-    Format::Binary(cell, bytes_);
-    AddRow(start);
+    Append([&](CellBuffer& out) { Format::Binary(cell, out); });
   }
 
   void AppendText(std::string_view cell) override {
-    const int64_t start = bytes_.size();
-    Format::Text(cell, bytes_);
-    AddRow(start);
+    Append([&](CellBuffer& out) { Format::Text(cell, out); });
   }
-
-  void AppendNull() override {
-    MarkNextRowNull();
-    AddRow(bytes_.size());
-  }
-
-  std::shared_ptr<arrow::Array> Finish() override {
-    const auto data = FinishOffsets(bytes_.size());
-    data->buffers.push_back(bytes_.Finish());
-    return arrow::MakeArray(data);
-  }
-
- private:
-  void TruncateContent(int64_t size) override { bytes_.Truncate(size); }
-
-  CellBuffer bytes_;
 };
 
-class ListDecoder final : public OffsetDecoder {
+class ListDecoder final : public OffsetBuilder<ColumnDecoder> {
  public:
-  ListDecoder(const Type& type, std::unique_ptr<Decoder> elements, char delimiter)
-      : OffsetDecoder(type), elements_(std::move(elements)), delimiter_(delimiter) {}
+  ListDecoder(const Type& type, std::unique_ptr<ColumnDecoder> elements, char delimiter)
+      : OffsetBuilder(type), elements_(std::move(elements)), delimiter_(delimiter) {}
 
   void AppendBinary(std::string_view cell) override {
     Append([&] { ReadBinaryArray(cell, *elements_); });
@@ -240,7 +114,7 @@ class ListDecoder final : public OffsetDecoder {
 
   void TruncateContent(int64_t size) override { elements_->Truncate(size); }
 
-  std::unique_ptr<Decoder> elements_;
+  std::unique_ptr<ColumnDecoder> elements_;
   char delimiter_;
   std::string scratch_;
 };
@@ -248,16 +122,16 @@ class ListDecoder final : public OffsetDecoder {
 // How a value that is not an array is read.
 struct Scalar {
   Type type;
-  std::unique_ptr<Decoder> (*make)(const Type&);
+  std::unique_ptr<ColumnDecoder> (*make)(const Type&);
   bool reads_binary = true;
 };
 
 template <typename Concrete>
-std::unique_ptr<Decoder> MakeDecoder(const Type& type) {
+std::unique_ptr<ColumnDecoder> MakeDecoder(const Type& type) {
   return std::make_unique<Concrete>(type);
 }
 
-std::unique_ptr<Decoder> MakeDecimalDecoder(const Type& type) {
+std::unique_ptr<ColumnDecoder> MakeDecimalDecoder(const Type& type) {
   return std::make_unique<FixedWidthDecoder<DecimalFormat>>(
       type, DecimalFormat{.precision = type.precision, .scale = type.scale});
 }

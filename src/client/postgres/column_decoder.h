@@ -1,12 +1,11 @@
 #pragma once
 
-#include <arrow/type_fwd.h>
-
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
 
+#include "client/column_builder.h"
 #include "model/schema.h"
 
 namespace headwater::postgres {
@@ -37,20 +36,14 @@ bool ReadsBinary(const ColumnType& type);
 // A value that the lake's type cannot hold (NaN in a decimal, an infinite date) becomes null and is
 // counted. A malformed cell, or an array that is not a plain list, throws an input error that does
 // not quote the value, and appends nothing.
-class ColumnDecoder {
+class ColumnDecoder : public ColumnBuilder {
  public:
+  // Its cells are typed ToArrow(LakeType(type)).
   static std::unique_ptr<ColumnDecoder> Make(const ColumnType& type);
-  virtual ~ColumnDecoder() = default;
+  using ColumnBuilder::ColumnBuilder;
 
   virtual void AppendBinary(std::string_view cell) = 0;
   virtual void AppendText(std::string_view cell) = 0;
-  virtual void AppendNull() = 0;
-
-  // The cells appended since the last call, typed ToArrow(LakeType(type)).
-  virtual std::shared_ptr<arrow::Array> Finish() = 0;
-
-  // How many values were made null since the last call.
-  virtual int64_t TakeNulledCount() = 0;
 };
 
 }  // namespace headwater::postgres

@@ -2,15 +2,11 @@
 
 #include <libpq-fe.h>
 #include <poll.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <charconv>
 #include <format>
-#include <functional>
 #include <new>
 #include <utility>
 
@@ -126,30 +122,11 @@ bool Result::StartsCopy() const {
   return status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH;
 }
 
-// A stop token as a file descriptor, which becomes readable when a stop is requested.
-class Connection::StopSignal {
- public:
-  explicit StopSignal(std::stop_token stop) : descriptor_(eventfd(0, EFD_CLOEXEC)) {
-    if (descriptor_ < 0) throw Error::FromErrno("cannot open a connection", errno);
-    callback_.emplace(std::move(stop), [this] { eventfd_write(descriptor_, 1); });
-  }
-  ~StopSignal() {
-    callback_.reset();
-    close(descriptor_);
-  }
-
-  int descriptor() const { return descriptor_; }
-
- private:
-  int descriptor_;
-  std::optional<std::stop_callback<std::function<void()>>> callback_;
-};
-
 void Connection::Release::operator()(pg_conn* connection) const { PQfinish(connection); }
 void Connection::Release::operator()(char* memory) const { PQfreemem(memory); }
 
 Connection::Connection(const Login& login, const std::stop_token& stop, Protocol protocol)
-    : protocol_(protocol), stop_(std::make_unique<StopSignal>(stop)) {
+    : protocol_(protocol), stop_(stop) {
   connection_.reset(StartConnecting(login.url, login.FetchPassword(stop), protocol));
   if (!connection_) throw std::bad_alloc();
   PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
@@ -313,7 +290,10 @@ void Connection::PutCopyEnd() { Flush(PQputCopyEnd(connection_.get(), nullptr));
 
 void Connection::Sleep(Duration duration) { Await(0, duration); }
 
-void Connection::WindDown(Duration limit) { wind_down_by_ = Clock::now() + limit; }
+void Connection::WindDown(Duration limit) {
+  stop_.Ignore();
+  wind_down_by_ = Clock::now() + limit;
+}
 
 // `accepted` is what the libpq call that queued the output returned.
 void Connection::Flush(int accepted) {
@@ -329,24 +309,14 @@ void Connection::Flush(int accepted) {
 bool Connection::Await(short events, Duration limit) {
   const int socket = PQsocket(connection_.get());
   if (socket < 0) ThrowLost();
-  std::array<pollfd, 2> watched = {{
-      {.fd = events == 0 ? -1 : socket, .events = events},
-      {.fd = wind_down_by_ ? -1 : stop_->descriptor(), .events = POLLIN},
-  }};
   const Clock::time_point deadline =
       std::min(Clock::now() + std::min<Duration>(limit, std::chrono::years(100)),
                wind_down_by_.value_or(Clock::time_point::max()));
-  int ready = 0;
-  do {
-    const std::chrono::nanoseconds left = std::max(deadline - Clock::now(), Clock::duration{});
-    const timespec timeout = {.tv_sec = left / seconds(1), .tv_nsec = (left % seconds(1)).count()};
-    ready = ppoll(watched.data(), watched.size(), &timeout, nullptr);
-  } while (ready < 0 && errno == EINTR);
-  if (ready < 0) throw Error::FromErrno("cannot wait for the server", errno);
-  if (watched[1].revents != 0 || (wind_down_by_ && Clock::now() >= *wind_down_by_)) {
+  const StopSignal::Wait wait = stop_.Await(events == 0 ? -1 : socket, events, deadline);
+  if (wait == StopSignal::Wait::kStopped || (wind_down_by_ && Clock::now() >= *wind_down_by_)) {
     throw Error(ErrorKind::kCancelled, "stopped while waiting for the server");
   }
-  return ready > 0;
+  return wait == StopSignal::Wait::kReady;
 }
 
 // A server that waits for a lock does not notice that its client has gone.

@@ -11,6 +11,7 @@
 
 #include "base/units.h"
 #include "client/postgres/login.h"
+#include "client/stop_signal.h"
 
 struct pg_conn;
 struct pg_result;
@@ -113,7 +114,6 @@ class Connection {
 
  private:
   using Clock = std::chrono::steady_clock;
-  class StopSignal;
   struct Release {
     void operator()(pg_conn* connection) const;
     void operator()(char* memory) const;
@@ -128,7 +128,7 @@ class Connection {
   [[noreturn]] void ThrowLost() const;
 
   Protocol protocol_;
-  std::unique_ptr<StopSignal> stop_;
+  StopSignal stop_;
   std::optional<Clock::time_point> wind_down_by_;
   std::unique_ptr<pg_conn, Release> connection_;
   std::unique_ptr<char, Release> copy_data_;

@@ -5,15 +5,10 @@
 #include <map>
 #include <memory>
 
-#include "base/command.h"
+#include "client/password_command.h"
 #include "client/postgres/connection_errors.h"
 
 namespace headwater::postgres {
-namespace {
-
-constexpr Duration kCommandLimit = std::chrono::seconds(30);
-
-}  // namespace
 
 std::optional<std::string> Login::FetchPassword(const std::stop_token& stop) const {
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
@@ -30,14 +25,7 @@ std::optional<std::string> Login::FetchPassword(const std::stop_token& stop) con
       if (value != nullptr) variables.emplace(option->envvar, value);
     }
   }
-  try {
-    std::string password = RunShellCommand(password_command, variables, kCommandLimit, stop);
-    password.erase(password.find_last_not_of("\r\n") + 1);
-    if (!password.empty()) return password;
-    throw Error(ErrorKind::kTransient, "it printed nothing", "Have it print the password.");
-  } catch (const Error& error) {
-    throw error.About("password_command");
-  }
+  return RunPasswordCommand(password_command, variables, stop);
 }
 
 }  // namespace headwater::postgres

@@ -15,8 +15,8 @@ constexpr int64_t kBatchMessages = 500'000;
 constexpr int64_t kBatchLogBytes = kGiB;
 
 // Negative if `to` comes first.
-inline int64_t BytesBetween(LogPosition from, LogPosition to) {
-  return static_cast<int64_t>(std::to_underlying(to) - std::to_underlying(from));
+inline int64_t BytesBetween(const LogPosition& from, const LogPosition& to) {
+  return static_cast<int64_t>(to.offset() - from.offset());
 }
 
 // A stretch of the log that was read, by which the log around it is judged.

@@ -1,9 +1,9 @@
-#include <algorithm>
 #include <format>
 #include <optional>
 #include <utility>
 
 #include "client/postgres/connection.h"
+#include "source/findings.h"
 #include "source/postgres/describe.h"
 #include "source/postgres/postgres.h"
 #include "source/postgres/publication.h"
@@ -17,12 +17,6 @@ namespace {
 using Level = Finding::Level;
 
 constexpr int kNewestTestedVersion = 18;
-
-Finding Fine(std::string message) { return {.message = std::move(message)}; }
-
-Finding Problem(const Error& error) {
-  return {.level = Level::kProblem, .message = error.what(), .remedy = error.remedy()};
-}
 
 Finding CheckVersion(const Connection& connection) {
   const std::string message = std::format(
@@ -119,41 +113,33 @@ class Diagnosis {
   }
 
   std::vector<Finding> Run(std::span<const TableRequest> tables) && {
-    findings_.push_back(CheckVersion(connection_));
-    Check([&] { return CheckPrimary(connection_).value_or(Fine("the server is a primary")); });
-    Check([&] { return CheckWalLevel(connection_).value_or(Fine("wal_level is logical")); });
+    findings_.Add(CheckVersion(connection_));
+    findings_.Check(
+        [&] { return CheckPrimary(connection_).value_or(Fine("the server is a primary")); });
+    findings_.Check(
+        [&] { return CheckWalLevel(connection_).value_or(Fine("wal_level is logical")); });
     std::optional<Slot> slot;
-    Check([&] { return CheckSlot(slot = ReadSlot(connection_, options_.slot), options_); });
+    findings_.Check(
+        [&] { return CheckSlot(slot = ReadSlot(connection_, options_.slot), options_); });
     if (!slot) {
-      Check(
+      findings_.Check(
           [&] { return CheckRoom(connection_, "max_replication_slots", "pg_replication_slots"); });
     }
     // A running Headwater has its sender already, and may have taken the last.
     if (!slot || slot->active_pid == 0) {
-      Check([&] { return CheckRoom(connection_, "max_wal_senders", "pg_stat_replication"); });
-      Check([&] { return CheckReplication(); });
+      findings_.Check(
+          [&] { return CheckRoom(connection_, "max_wal_senders", "pg_stat_replication"); });
+      findings_.Check([&] { return CheckReplication(); });
     }
-    Check([&] { return CheckRetentionLimit(connection_); });
-    Check([&] { return CheckFailover(connection_, slot); });
-    if (options_.copy_from) Check([&] { return CheckCopyFrom(); });
-    Check([&] { return CheckPublicationRight(); });
-    for (const TableRequest& request : tables) Check([&] { return CheckTable(request); });
-    return std::move(findings_);
+    findings_.Check([&] { return CheckRetentionLimit(connection_); });
+    findings_.Check([&] { return CheckFailover(connection_, slot); });
+    if (options_.copy_from) findings_.Check([&] { return CheckCopyFrom(); });
+    findings_.Check([&] { return CheckPublicationRight(); });
+    for (const TableRequest& request : tables) findings_.Check([&] { return CheckTable(request); });
+    return findings_.Take();
   }
 
  private:
-  // A problem that stands in the way of several checks is reported once.
-  template <typename Checker>
-  void Check(const Checker& checker) {
-    try {
-      if (const std::optional<Finding> finding = checker()) findings_.push_back(*finding);
-    } catch (const Error& error) {
-      if (!std::ranges::contains(findings_, std::string_view(error.what()), &Finding::message)) {
-        findings_.push_back(Problem(error));
-      }
-    }
-  }
-
   Finding CheckReplication() {
     if (auto problem = CheckReplicationRight(connection_, options_.login, {})) return *problem;
     const Connection probe(options_.login, {}, Protocol::kReplication);
@@ -186,15 +172,13 @@ class Diagnosis {
     const DescribedTable described = DescribeTable(connection_, options_, request,
                                                    FindTable(connection_, options_, request.table),
                                                    /*to_copy=*/true);
-    for (const std::string& notice : described.description.notices) {
-      findings_.push_back({.level = Level::kWarning, .message = notice});
-    }
+    findings_.AddNotices(described.description);
     return Fine(described.table.name + " can be followed");
   }
 
   const SourceOptions& options_;
   Connection connection_;
-  std::vector<Finding> findings_;
+  Findings findings_;
 };
 
 }  // namespace
@@ -203,7 +187,7 @@ std::vector<Finding> Diagnose(const SourceOptions& options, std::span<const Tabl
   try {
     return Diagnosis(options).Run(tables);
   } catch (const Error& error) {
-    return {Problem(error)};
+    return {Findings::Problem(error)};
   }
 }
 

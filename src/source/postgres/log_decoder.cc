@@ -15,7 +15,7 @@ void Expect(bool holds, const char* otherwise) {
 
 }  // namespace
 
-LogDecoder::LogDecoder(const std::vector<StreamedTable>& tables, LogPosition start,
+LogDecoder::LogDecoder(const std::vector<StreamedTable>& tables, const LogPosition& start,
                        int64_t batch_bytes)
     : batch_bytes_(batch_bytes), reached_(start) {
   for (const StreamedTable& streamed : tables) {
@@ -37,7 +37,7 @@ void LogDecoder::Add(std::string_view message) {
   set_aside_ += message;
 }
 
-void LogDecoder::AddKeepalive(LogPosition position) {
+void LogDecoder::AddKeepalive(const LogPosition& position) {
   if (!open_) Reach(position);
 }
 
@@ -54,7 +54,7 @@ void LogDecoder::Commit(const CommitMessage& commit) {
   Reach(commit.end);
 }
 
-void LogDecoder::Reach(LogPosition position) {
+void LogDecoder::Reach(const LogPosition& position) {
   if (position < reached_ || (position == reached_ && has_reached_)) return;
   reached_ = position;
   has_reached_ = true;

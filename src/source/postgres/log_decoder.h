@@ -22,13 +22,13 @@ namespace headwater::postgres {
 class LogDecoder {
  public:
   // No position before `start` is reported.
-  LogDecoder(const std::vector<StreamedTable>& tables, LogPosition start,
+  LogDecoder(const std::vector<StreamedTable>& tables, const LogPosition& start,
              int64_t batch_bytes = 4 * kMiB);
 
   void Add(std::string_view message);
 
   // The server has sent every transaction that commits before `position`.
-  void AddKeepalive(LogPosition position);
+  void AddKeepalive(const LogPosition& position);
 
   // Whether enough is gathered. Call Take while this holds, before adding more.
   bool full() const {
@@ -46,7 +46,7 @@ class LogDecoder {
   };
 
   void Commit(const CommitMessage& commit);
-  void Reach(LogPosition position);
+  void Reach(const LogPosition& position);
   void DecodeSetAside();
   void Decode(std::string_view message);
   const std::vector<TableDecoder*>& Touch(uint32_t relation);

@@ -30,7 +30,7 @@ class PartitionWitness {
     seen_.written_by.emplace(partition, transaction);
   }
 
-  void NoteReached(LogPosition position) {
+  void NoteReached(const LogPosition& position) {
     const std::scoped_lock lock(mutex_);
     seen_.reached = position;
   }

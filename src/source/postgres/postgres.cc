@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "client/postgres/connection.h"
+#include "source/findings.h"
 #include "source/postgres/column_types.h"
 #include "source/postgres/describe.h"
 #include "source/postgres/publication.h"
@@ -33,19 +34,14 @@ constexpr std::string_view kObserveSql = R"(
   from unnest($2::oid[]) with ordinality wanted(oid, place)
   order by place)";
 
-void Require(const std::optional<Finding>& problem, ErrorKind kind = ErrorKind::kConfig) {
-  if (!problem) return;
-  throw Error(kind, problem->message,
-              std::format("{}\nOn RDS: {}", problem->remedy, problem->rds_remedy));
-}
-
 class PostgresSource : public Source {
  public:
   PostgresSource(SourceOptions options, const std::stop_token& stop)
       : options_(std::move(options)), stop_(stop), connection_(options_.login, stop) {
-    Require(CheckPrimary(connection_), ErrorKind::kTransient);  // It may be being promoted.
-    Require(CheckWalLevel(connection_));
-    Require(CheckReplicationRight(connection_, options_.login, stop_));
+    Findings::Require(CheckPrimary(connection_),
+                      ErrorKind::kTransient);  // It may be being promoted.
+    Findings::Require(CheckWalLevel(connection_));
+    Findings::Require(CheckReplicationRight(connection_, options_.login, stop_));
     PrepareForCatalog(connection_);
     connection_.Prepare(kObserve,
                         std::format(kObserveSql, CatalogTableSql(connection_.major_version())));
@@ -108,7 +104,7 @@ class PostgresSource : public Source {
     return observation;
   }
 
-  std::unique_ptr<ChangeStream> Stream(LogPosition start,
+  std::unique_ptr<ChangeStream> Stream(const LogPosition& start,
                                        const std::map<TableHandle, LogPosition>& positions,
                                        int64_t batch_bytes) override {
     const std::optional<Slot> slot = ReadSlot(connection_, options_.slot);
@@ -169,7 +165,9 @@ class PostgresSource : public Source {
     const ShapeChange change = Compare(before, now, catalog);
     planned.followed.change = change;
     planned.followed.same_table = now.oid() == before.oid();
-    if (planned.followed.same_table && CheckNamedColumns(before, now, request))
+    if (planned.followed.same_table &&
+        CheckNamedColumns(now.name, NamedColumns(before), NamedColumns(now), request,
+                          planned.described.key))
       planned.followed.change.continuity = std::max(change.continuity, Continuity::kNeedsCopy);
     if (history.afresh) return;
     if (!planned.followed.same_table) {

@@ -35,11 +35,6 @@ std::vector<Finding> Diagnose(const SourceOptions& options, std::span<const Tabl
 // The bytes of log that the slot retains, or nothing if there is no slot. Throws like Connect.
 std::optional<int64_t> RetainedLog(const SourceOptions& options, const std::stop_token& stop);
 
-struct SurveyedTable {
-  TableName name;
-  std::optional<Error> refusal;  // Set if its storage or key is unfit to be followed.
-};
-
 // The users' tables. It needs no right and no setting, so it works before the server is set up.
 std::vector<SurveyedTable> Survey(const std::string& url);
 

@@ -4,6 +4,17 @@
 
 #include "source/postgres/table_rules.h"
 
+// A position of Postgres's is stored as its offset.
+template <>
+struct nlohmann::adl_serializer<headwater::LogPosition> {
+  static void to_json(json& out, const headwater::LogPosition& position) {
+    out = position.offset();
+  }
+  static void from_json(const json& in, headwater::LogPosition& position) {
+    position = headwater::LogPosition(in.get<uint64_t>());
+  }
+};
+
 namespace headwater::postgres {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LogLayout::Column, number, name, type, modifier)

@@ -164,22 +164,12 @@ void CheckStillPublished(const Shape& before, const Shape& now, const CatalogTab
   }
 }
 
-bool CheckNamedColumns(const Shape& before, const Shape& now, const TableRequest& request) {
-  bool passed_on = false;
-  for (const LogLayout::Column& old : before.layout.columns) {
-    const Shape::Column* const read = FindNumber(now.columns, old.number);
-    if (read != nullptr && request.hidden.contains(old.name) &&
-        !request.hidden.contains(read->name)) {
-      throw Error(ErrorKind::kConfig,
-                  std::format("column {} of {}, which is masked or excluded, was renamed to {}",
-                              QuoteIdentifier(old.name), now.name, QuoteIdentifier(read->name)),
-                  "Add the new name to `mask` or `exclude`.");
-    }
-    const auto heir = std::ranges::find(now.layout.columns, old.name, &LogLayout::Column::name);
-    passed_on |= heir != now.layout.columns.end() && heir->number != old.number &&
-                 request.shaping.contains(FoldCase(old.name));
-  }
-  return passed_on;
+std::vector<NamedColumn> NamedColumns(const Shape& shape) {
+  std::vector<NamedColumn> named;
+  named.reserve(shape.layout.columns.size());
+  for (const LogLayout::Column& column : shape.layout.columns)
+    named.push_back({column.number, column.name});
+  return named;
 }
 
 std::string PartitionRewritten(std::string_view table) {

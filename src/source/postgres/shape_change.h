@@ -8,6 +8,7 @@
 #include "model/source.h"
 #include "source/postgres/catalog.h"
 #include "source/postgres/shape.h"
+#include "source/table_request.h"
 
 namespace headwater::postgres {
 
@@ -24,9 +25,8 @@ ShapeChange Compare(const Shape& before, const Shape& now, const CatalogTable& t
 // Throws an input error without a remedy unless the same table was published throughout.
 void CheckStillPublished(const Shape& before, const Shape& now, const CatalogTable& table);
 
-// Whether a name that the request relies on has passed to another column. Throws a config error if
-// a hidden column would now be read under a name that is not hidden.
-bool CheckNamedColumns(const Shape& before, const Shape& now, const TableRequest& request);
+// Those that the log carries, read or not.
+std::vector<NamedColumn> NamedColumns(const Shape& shape);
 
 // What is said of partitions that changed without a word in the log.
 std::string PartitionRewritten(std::string_view table);

@@ -60,7 +60,7 @@ std::string SlotSql(const std::string& quoted_name) {
 }
 
 // From the row of SlotSql.
-Backlog BacklogAt(LogPosition position, const Result& slot) {
+Backlog BacklogAt(const LogPosition& position, const Result& slot) {
   if (slot.rows() == 0 || slot.IsNull(0, 1)) return {};
   return {.ahead_bytes = BytesBetween(position, ParseLogPosition(slot.View(0, 2))),
           .reread_bytes = BytesBetween(ParseLogPosition(slot.View(0, 1)), position)};
@@ -70,7 +70,7 @@ Backlog BacklogAt(LogPosition position, const Result& slot) {
 
 // A replication connection takes SQL too, and does not compete with the copy's readers for
 // `max_connections` or the role's limit.
-SlotBatches::SlotBatches(const SourceOptions& options, bool binary, LogPosition start,
+SlotBatches::SlotBatches(const SourceOptions& options, bool binary, const LogPosition& start,
                          const std::stop_token& stop)
     : connection_(options.login, stop, Protocol::kReplication),
       slot_(QuoteLiteral(options.slot)),
@@ -81,7 +81,7 @@ SlotBatches::SlotBatches(const SourceOptions& options, bool binary, LogPosition 
       batch_start_(start) {}
 
 std::unique_ptr<SlotBatches> SlotBatches::Open(const SourceOptions& options, bool binary,
-                                               LogPosition start, const LogSample& streamed,
+                                               const LogPosition& start, const LogSample& streamed,
                                                const std::stop_token& stop) {
   std::unique_ptr<SlotBatches> batches(new SlotBatches(options, binary, start, stop));
   Connection& connection = batches->connection_;
@@ -109,8 +109,8 @@ void SlotBatches::CopySlot() {
 // Left to itself, a batch ends with the record that is being flushed, and an idle server can leave
 // that half done for 15 s.
 void SlotBatches::Request(const std::string& first_statement) {
-  const LogPosition limit = std::min(LogPosition{std::to_underlying(batch_start_) + kBatchLogBytes},
-                                     ReachableLogEnd(connection_));
+  const LogPosition limit =
+      std::min(LogPosition{batch_start_.offset() + kBatchLogBytes}, ReachableLogEnd(connection_));
   connection_.Send(
       std::format("{} copy (select data from pg_logical_slot_get_binary_changes({}, '{}', {}, {})) "
                   "to stdout (format binary)",

@@ -23,7 +23,7 @@ class SlotBatches {
   // Starts with the transactions that commit from `start` on. Returns null if batches would not
   // pay, judging by `streamed`, or if the server is unfit for them or has no room to spare.
   static std::unique_ptr<SlotBatches> Open(const SourceOptions& options, bool binary,
-                                           LogPosition start, const LogSample& streamed,
+                                           const LogPosition& start, const LogSample& streamed,
                                            const std::stop_token& stop);
 
   // The next message among those already read from the socket.
@@ -39,7 +39,7 @@ class SlotBatches {
   Clock::duration silence() const { return silence_; }
 
  private:
-  SlotBatches(const SourceOptions& options, bool binary, LogPosition start,
+  SlotBatches(const SourceOptions& options, bool binary, const LogPosition& start,
               const std::stop_token& stop);
 
   bool HasRoom();

@@ -36,8 +36,8 @@ Duration ReadSilenceLimit(Connection& connection) {
 
 }  // namespace
 
-SlotStream::SlotStream(const SourceOptions& options, LogPosition confirmed,
-                       const std::atomic<LogPosition>& acknowledged, const std::stop_token& stop)
+SlotStream::SlotStream(const SourceOptions& options, const LogPosition& confirmed,
+                       const std::atomic<uint64_t>& acknowledged, const std::stop_token& stop)
     : connection_(options.login, stop, Protocol::kReplication),
       slot_(options.slot),
       publication_(options.publication),
@@ -52,7 +52,7 @@ void SlotStream::TakeOver() {
   const std::string advance = std::format(
       "select active, case when not active then pg_replication_slot_advance(slot_name, '{}') end "
       "from pg_replication_slots where slot_name = {}",
-      ToString(std::max(acknowledged_.load(), confirmed_at_start_)), QuoteLiteral(slot_));
+      ToString(std::max(LogPosition(acknowledged_), confirmed_at_start_)), QuoteLiteral(slot_));
   for (const Clock::time_point deadline = Clock::now() + kTakeOverLimit; Clock::now() < deadline;) {
     const Result slot = connection_.Execute(advance);
     if (slot.rows() == 0) break;
@@ -62,7 +62,7 @@ void SlotStream::TakeOver() {
   throw Error(ErrorKind::kTransient, SlotTitle(slot_) + " was taken or dropped while we read it");
 }
 
-void SlotStream::Start(LogPosition start, bool binary) {
+void SlotStream::Start(const LogPosition& start, bool binary) {
   connection_.Execute(std::format(
       "START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', publication_names {}, binary '{}')",
       QuoteIdentifier(slot_), ToString(start), QuoteLiteral(QuoteIdentifier(publication_)),
@@ -109,7 +109,7 @@ void SlotStream::Receive(Clock::time_point deadline) {
 }
 
 void SlotStream::KeepAlive() {
-  if (acknowledged_.load() != sent_ || Clock::now() >= status_due_) {
+  if (LogPosition(acknowledged_) != sent_ || Clock::now() >= status_due_) {
     SendStatus(/*wants_reply=*/silence_ > 0s);
   }
 }
@@ -158,17 +158,17 @@ void SlotStream::Reply() {
 }
 
 void SlotStream::SendStatus(bool wants_reply) {
-  sent_ = acknowledged_.load();
+  sent_ = LogPosition(acknowledged_);
   // Some servers would move the slot back.
   Send(sent_ >= confirmed_at_start_ ? sent_ : LogPosition{}, wants_reply);
   status_due_ = Clock::now() + kStatusInterval;
 }
 
-void SlotStream::Send(LogPosition flushed, bool wants_reply) {
+void SlotStream::Send(const LogPosition& flushed, bool wants_reply) {
   std::string status = "r";
-  AppendInteger(status, std::to_underlying(std::max(received_, flushed)));  // Written.
-  AppendInteger(status, std::to_underlying(flushed));
-  AppendInteger(status, std::to_underlying(flushed));  // Applied.
+  AppendInteger(status, std::max(received_, flushed).offset());  // Written.
+  AppendInteger(status, flushed.offset());
+  AppendInteger(status, flushed.offset());  // Applied.
   AppendInteger(status, (Now() - kPostgresEpoch).count());
   AppendInteger(status, static_cast<uint8_t>(wants_reply));
   connection_.PutCopyData(status);

@@ -22,15 +22,15 @@ class SlotStream {
 
   // Connects. `confirmed` is the slot's position before any acknowledgement. Any thread may raise
   // `acknowledged`, which must outlive this.
-  SlotStream(const SourceOptions& options, LogPosition confirmed,
-             const std::atomic<LogPosition>& acknowledged, const std::stop_token& stop);
+  SlotStream(const SourceOptions& options, const LogPosition& confirmed,
+             const std::atomic<uint64_t>& acknowledged, const std::stop_token& stop);
 
   // Before Start: waits for a stream that we have just dropped to let go of the slot, and has the
   // server release the log that is acknowledged. An acknowledgement alone releases only log that
   // its own stream has decoded. Throws if another process took or moved the slot meanwhile.
   void TakeOver();
 
-  void Start(LogPosition start, bool binary);
+  void Start(const LogPosition& start, bool binary);
 
   // The next message among those already read from the socket.
   std::optional<LogMessage> Take();
@@ -49,7 +49,7 @@ class SlotStream {
   void AwaitInput(Clock::time_point deadline);
   void Reply();
   void SendStatus(bool wants_reply);
-  void Send(LogPosition flushed, bool wants_reply);
+  void Send(const LogPosition& flushed, bool wants_reply);
 
   Connection connection_;
   std::string slot_;
@@ -57,7 +57,7 @@ class SlotStream {
   Duration silence_limit_;
   LogPosition confirmed_at_start_;
 
-  const std::atomic<LogPosition>& acknowledged_;
+  const std::atomic<uint64_t>& acknowledged_;
   LogPosition sent_{};      // The acknowledgement that the server has.
   LogPosition received_{};  // How far the server has said that it sent.
   Clock::time_point status_due_;

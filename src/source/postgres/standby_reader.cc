@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 // order of the log. It may see a few more than this says, and applying those again is harmless.
 class ReplayView : public ReadView {
  public:
-  explicit ReplayView(LogPosition replayed) : replayed_(replayed) {}
+  explicit ReplayView(const LogPosition& replayed) : replayed_(replayed) {}
   bool Sees(const TransactionMark& transaction) const override {
     return transaction.position < replayed_;
   }
@@ -37,7 +37,7 @@ LogPosition Flushed(Connection& primary) {
               "Correct it, or remove it to copy from the primary.");
 }
 
-void AwaitReplay(Connection& standby, LogPosition position) {
+void AwaitReplay(Connection& standby, const LogPosition& position) {
   const auto log_at = std::chrono::steady_clock::now() + 2s;
   bool logged = false;
   for (Duration pause = 1ms;; pause = std::min<Duration>(2 * pause, 200ms)) {

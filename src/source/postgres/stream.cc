@@ -67,9 +67,10 @@ class Stream : public ChangeStream {
     if (stream_) stream_->KeepAlive();
   }
 
-  void Acknowledge(LogPosition durable) override {
-    LogPosition known = acknowledged_.load();
-    while (known < durable && !acknowledged_.compare_exchange_weak(known, durable)) {
+  void Acknowledge(const LogPosition& durable) override {
+    uint64_t known = acknowledged_.load();
+    while (known < durable.offset() &&
+           !acknowledged_.compare_exchange_weak(known, durable.offset())) {
     }
   }
 
@@ -89,7 +90,9 @@ class Stream : public ChangeStream {
     return std::make_unique<SlotStream>(options_, confirmed_at_start_, acknowledged_, stop);
   }
 
-  LogPosition Confirmed() const { return std::max(acknowledged_.load(), confirmed_at_start_); }
+  LogPosition Confirmed() const {
+    return std::max(LogPosition(acknowledged_), confirmed_at_start_);
+  }
 
   // Decodes the messages already read from the socket, until a delivery is full.
   std::optional<Delivery> DecodeReceived() {
@@ -218,7 +221,7 @@ class Stream : public ChangeStream {
   std::stop_token stop_;
   bool binary_;
   LogPosition confirmed_at_start_;
-  std::atomic<LogPosition> acknowledged_;
+  std::atomic<uint64_t> acknowledged_;
 
   LogDecoder decoder_;
   std::unique_ptr<SlotStream> stream_;  // Null once renewing it has failed.

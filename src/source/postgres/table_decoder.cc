@@ -9,6 +9,7 @@ namespace headwater::postgres {
 TableDecoder::TableDecoder(StreamedTable streamed)
     : streamed_(std::move(streamed)),
       rows_(streamed_.table),
+      gatherer_(streamed_.handle, rows_),
       old_cells_(streamed_.table->columns.size()),
       new_cells_(streamed_.table->columns.size()) {}
 
@@ -44,7 +45,7 @@ std::optional<TableDecoder::Places> TableDecoder::Place(
 
 bool TableDecoder::Admits(const BeginMessage& transaction) {
   touched_ = true;
-  return !failed_ && transaction.commit >= streamed_.position;
+  return !gatherer_.has_ended() && transaction.commit >= streamed_.position;
 }
 
 void TableDecoder::AddRow(const BeginMessage& transaction, std::string_view message,
@@ -56,12 +57,11 @@ void TableDecoder::AddRow(const BeginMessage& transaction, std::string_view mess
   const bool early = transaction.commit < streamed_.known_until;
   const std::optional<Places>& places = early ? early_places_ : late_places_;
   if (!places) {
-    failed_ = true;
-    unreported_reshaping_ = {
-        early
-            ? std::format("the log holds rows of {} in a form that its catalog no longer explains",
-                          streamed_.table->name)
-            : ""};
+    gatherer_.Reshape(
+        {early
+             ? std::format("the log holds rows of {} in a form that its catalog no longer explains",
+                           streamed_.table->name)
+             : ""});
     return;
   }
   try {
@@ -69,8 +69,7 @@ void TableDecoder::AddRow(const BeginMessage& transaction, std::string_view mess
     AppendRow(*places);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kInput) throw;
-    failed_ = true;
-    unreported_failure_ = error;
+    gatherer_.Fail(error);
   }
 }
 
@@ -89,7 +88,7 @@ void TableDecoder::AppendRow(const Places& places) {
   if (has_old) Project(message_.old_tuple, places, old_cells_);
   if (message_.type == MessageType::kDelete) return rows_.Append(Op::kDelete, old_cells_);
   Project(message_.new_tuple, places, new_cells_);
-  if (message_.type == MessageType::kInsert) inserts_.push_back(rows_.size());
+  if (message_.type == MessageType::kInsert) gatherer_.NoteInsert();
   if (!has_old) return rows_.Append(Op::kUpsert, new_cells_);
 
   // An unchanged value is never null, so a null in the old tuple means that it was not sent.
@@ -106,7 +105,7 @@ void TableDecoder::AppendRow(const Places& places) {
 
 void TableDecoder::AddTruncate(const BeginMessage& transaction) {
   if (streamed_.witness) streamed_.witness->NoteTruncation(transaction.transaction);
-  if (Admits(transaction)) rows_.Append(Op::kTruncate, {});
+  if (Admits(transaction)) rows_.AppendTruncate();
 }
 
 void TableDecoder::Commit(const BeginMessage& transaction) {
@@ -115,28 +114,9 @@ void TableDecoder::Commit(const BeginMessage& transaction) {
 }
 
 void TableDecoder::Mark(const BeginMessage& transaction) {
-  if (failed_) return;
-  marks_.push_back({.id = TransactionId{transaction.transaction},
-                    .position = transaction.commit,
-                    .committed_at = transaction.committed_at,
-                    .end_row = rows_.size()});
-}
-
-std::optional<TableChanges> TableDecoder::Take() {
-  if (rows_.size() == 0 && marks_.empty() && !unreported_failure_ && !unreported_reshaping_)
-    return std::nullopt;
-  TableChanges changes{.table = streamed_.handle,
-                       .batch = rows_.Finish(),
-                       .transactions = std::exchange(marks_, {}),
-                       .inserts = std::exchange(inserts_, {}),
-                       .nulled = rows_.TakeNulledCounts(),
-                       .failure = std::exchange(unreported_failure_, std::nullopt),
-                       .reshaping = std::exchange(unreported_reshaping_, std::nullopt)};
-  if (changes.failure || changes.reshaping) {
-    const int64_t whole = changes.transactions.empty() ? 0 : changes.transactions.back().end_row;
-    changes.batch = changes.batch.Slice(0, whole);
-  }
-  return changes;
+  gatherer_.Mark({.id = TransactionId{transaction.transaction},
+                  .position = transaction.commit,
+                  .committed_at = transaction.committed_at});
 }
 
 }  // namespace headwater::postgres

@@ -12,6 +12,7 @@
 #include "source/postgres/partition_witness.h"
 #include "source/postgres/pgoutput.h"
 #include "source/postgres/source_table.h"
+#include "source/table_gatherer.h"
 
 namespace headwater::postgres {
 
@@ -48,7 +49,7 @@ class TableDecoder {
   void Mark(const BeginMessage& transaction);
 
   // What was gathered since the last call, if anything.
-  std::optional<TableChanges> Take();
+  std::optional<TableChanges> Take() { return gatherer_.Take(); }
 
  private:
   bool Admits(const BeginMessage& transaction);
@@ -63,12 +64,8 @@ class TableDecoder {
 
   StreamedTable streamed_;
   BatchBuilder rows_;
-  std::vector<TransactionMark> marks_;
-  std::vector<uint32_t> inserts_;
+  TableGatherer gatherer_;
   bool touched_ = false;
-  bool failed_ = false;
-  std::optional<Error> unreported_failure_;
-  std::optional<Reshaping> unreported_reshaping_;
 
   // Of the relation's tuples, before `known_until` and from there on. Nothing if they are of no
   // use.

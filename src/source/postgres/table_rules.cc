@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <format>
+#include <ranges>
+
+#include "source/table_request.h"
 
 namespace headwater::postgres {
 namespace {
@@ -33,10 +36,6 @@ void CheckKeyColumn(const CatalogTable& table, const std::string& name) {
   const std::string& table_name = table.self().name;
   const std::string quoted = QuoteIdentifier(name);
   const CatalogColumn* const column = table.FindColumn(name);
-  if (column == nullptr) {
-    throw Error(ErrorKind::kConfig, std::format("{} has no key column {}", table_name, quoted),
-                "Correct the table's `key` in the config.");
-  }
   if (!column->generated.empty()) {
     Refuse(std::format("key column {} of {} is generated, and the log does not carry it", quoted,
                        table_name),
@@ -123,13 +122,10 @@ std::vector<const CatalogIndex*> IndexesBacking(const CatalogTable& table, Names
 }
 
 void CheckKey(const CatalogTable& table, Names key) {
-  for (const std::string& name : key) {
-    if (std::ranges::count(key, name) > 1) {
-      throw Error(ErrorKind::kConfig, std::format("the key names {} twice", QuoteIdentifier(name)),
-                  "Correct the table's `key` in the config.");
-    }
-    CheckKeyColumn(table, name);
-  }
+  CheckKeyNames(
+      table.self().name, key,
+      table.columns | std::views::transform(&CatalogColumn::name) | std::ranges::to<std::vector>());
+  for (const std::string& name : key) CheckKeyColumn(table, name);
   CheckUnique(table, key);
   std::string first;
   std::string sql;
@@ -213,7 +209,7 @@ std::vector<CatalogColumn> ColumnsToRead(const CatalogTable& table, const TableR
   std::vector<CatalogColumn> read;
   for (const CatalogColumn& column : table.columns) {
     if (column.generated.empty() && IsPublished(table, column) &&
-        (std::ranges::contains(key, column.name) || !request.wants || request.wants(column.name))) {
+        IsRead(request, key, column.name)) {
       read.push_back(column);
     }
   }

@@ -70,7 +70,7 @@ std::shared_ptr<const ReadView> ParseSnapshot(std::string_view text) {
 }
 
 // The WAL writer flushes up to the last commit, and a transaction with an id writes one.
-void FlushSoon(Connection& connection, LogPosition end, LogPosition flushed) {
+void FlushSoon(Connection& connection, const LogPosition& end, const LogPosition& flushed) {
   if (flushed < end) connection.Execute("select pg_current_xact_id()");
 }
 

@@ -19,7 +19,7 @@ std::shared_ptr<const ReadView> ParseSnapshot(std::string_view text);
 extern const std::string_view kLogEndSql;
 
 // Sees to it that the server flushes its log up to `end` soon, even if nobody writes again.
-void FlushSoon(Connection& connection, LogPosition end, LogPosition flushed);
+void FlushSoon(Connection& connection, const LogPosition& end, const LogPosition& flushed);
 
 // A position past every transaction committed so far, which a stream will reach soon.
 LogPosition ReachableLogEnd(Connection& connection);

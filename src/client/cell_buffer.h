@@ -2,18 +2,21 @@
 
 #include <arrow/buffer.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <memory>
 #include <span>
+#include <string_view>
 
-namespace headwater::postgres {
+namespace headwater {
 
 // One Arrow buffer of a column that is built batch after batch. Between batches it holds no memory:
 // it remembers the last batch's size, and reserves that much at the first append.
 class CellBuffer {
  public:
   int64_t size() const { return size_; }
+  std::string_view view() const { return {data_, static_cast<size_t>(size_)}; }
 
   template <typename T>
   std::span<const T> As() const {
@@ -36,6 +39,11 @@ class CellBuffer {
     Advance(sizeof(T));
   }
 
+  void AppendBytes(std::string_view bytes) {
+    std::copy_n(bytes.data(), bytes.size(), Reserve(std::ssize(bytes)));
+    Advance(std::ssize(bytes));
+  }
+
   void Truncate(int64_t size) { size_ = size; }
 
   // The bytes so far, in an allocation that is not much larger than they are.
@@ -51,4 +59,4 @@ class CellBuffer {
   std::shared_ptr<arrow::ResizableBuffer> buffer_;
 };
 
-}  // namespace headwater::postgres
+}  // namespace headwater

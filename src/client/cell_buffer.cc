@@ -1,4 +1,4 @@
-#include "client/postgres/cell_buffer.h"
+#include "client/cell_buffer.h"
 
 #include <algorithm>
 #include <limits>
@@ -7,7 +7,7 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 
-namespace headwater::postgres {
+namespace headwater {
 
 void CellBuffer::Grow(int64_t needed) {
   constexpr int64_t kLimit = std::numeric_limits<int32_t>::max();
@@ -41,4 +41,4 @@ std::shared_ptr<arrow::Buffer> CellBuffer::Finish() {
   return std::exchange(buffer_, nullptr);
 }
 
-}  // namespace headwater::postgres
+}  // namespace headwater

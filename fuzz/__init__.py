@@ -1,0 +1,1 @@
+"""Fuzzes the decoders, from inputs that real servers have written."""
