@@ -13,6 +13,7 @@ SHELL := bash
 POSTGRES ?= 18
 OTHER_POSTGRES := 14 15 16 17
 MYSQL ?= 8.4
+OTHER_MYSQL := 8.0 9.6
 FUZZ_SECONDS ?= 600
 TARGET ?= headwater
 JOBS ?= $(shell nproc)
@@ -80,15 +81,19 @@ sanitized:
 	$(MAKE) --no-print-directory build BUILD=build-sanitized SANITIZE=address,undefined
 	$(use_python)
 	HEADWATER_BIN=$$PWD/build-sanitized/headwater "$$python" -m pytest -n $(JOBS) -m '$(QUICK)' \
-	  $(addprefix tests/test_,table.py stream.py copy.py types.py selection.py upkeep.py)
+	  $(addprefix tests/test_,table.py stream.py copy.py types.py selection.py upkeep.py \
+	  mysql_binlog.py mysql_types.py)
 
 test-full: test sanitized
 	$(use_python)
 	"$$python" -m pytest -n $(JOBS) -m full
 	for version in $(OTHER_POSTGRES); do
-	  HEADWATER_TEST_POSTGRES=$$version "$$python" -m pytest -n $(JOBS) -m '$(QUICK)' \
+	  HEADWATER_TEST_POSTGRES=$$version "$$python" -m pytest -n $(JOBS) -m '$(QUICK) and not mysql' \
 	    $(addprefix --ignore=tests/test_,$(ALIKE_IN_EACH_POSTGRES))
 	done
+	on_mysql() { "$$python" -m pytest -n $(JOBS) -m '$(QUICK) and mysql' --ignore=tests/test_crashes.py; }
+	for version in $(OTHER_MYSQL); do HEADWATER_TEST_MYSQL=$$version on_mysql; done
+	HEADWATER_TEST_MYSQL_SETTINGS='{"gtid_mode": "OFF", "binlog_row_metadata": "FULL"}' on_mysql
 
 fuzz:
 	$(MAKE) --no-print-directory build BUILD=build-fuzz SANITIZE=address,undefined,fuzzer-no-link \

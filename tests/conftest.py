@@ -22,6 +22,7 @@ def pytest_configure(config):
     for marker in (
         "private_server(version, **settings): the test has a server of its own",
         "sources(*kinds): the kinds of database that it runs on",
+        "mysql: it runs on MySQL, as `sources` has it",
     ):
         config.addinivalue_line("markers", marker)
 
@@ -33,6 +34,11 @@ def pytest_generate_tests(metafunc):
     )
     if marker and not chooses and "kind" in metafunc.fixturenames:
         metafunc.parametrize("kind", marker.args)
+
+
+def pytest_itemcollected(item):
+    if hasattr(item, "callspec") and item.callspec.params.get("kind") == "mysql":
+        item.add_marker("mysql")
 
 
 @pytest.fixture

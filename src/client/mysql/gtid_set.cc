@@ -37,6 +37,11 @@ Origin ParseUuid(std::string text) {
   return origin;
 }
 
+bool IsTag(std::string_view text) {
+  return !text.empty() && text.size() <= kMaxTagBytes && text.front() > '9' &&
+         std::ranges::all_of(text, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+}
+
 GtidSet::Interval ParseInterval(std::string_view text) {
   const size_t dash = text.find('-');
   const auto first = ParseNumber<int64_t>(text.substr(0, dash), 10);
@@ -64,11 +69,10 @@ GtidSet GtidSet::Parse(std::string_view text) {
     if (parts.size() < 2) ThrowMalformed();
     Origin origin = ParseUuid(parts.front());
     for (const std::string& part : parts | std::views::drop(1)) {
-      if (part.empty() || part.size() > 2 * kMaxTagBytes) ThrowMalformed();
-      if (std::isdigit(static_cast<unsigned char>(part.front())) != 0) {
-        set.Add(origin, ParseInterval(part));
-      } else {
+      if (IsTag(part) && &part != &parts.back()) {
         origin.tag = part;
+      } else {
+        set.Add(origin, ParseInterval(part));
       }
     }
   }
