@@ -39,7 +39,8 @@ Origin ParseUuid(std::string text) {
 
 bool IsTag(std::string_view text) {
   return !text.empty() && text.size() <= kMaxTagBytes && text.front() > '9' &&
-         std::ranges::all_of(text, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+         std::ranges::all_of(text,
+                             [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
 }
 
 GtidSet::Interval ParseInterval(std::string_view text) {

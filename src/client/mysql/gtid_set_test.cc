@@ -14,8 +14,8 @@ const std::string kA = "3e11fa47-71ca-11e1-9e33-c80aa9429562";
 const std::string kB = "aaaaaaaa-0000-0000-0000-000000000000";
 
 TEST(GtidSetTest, PrintsWhatItReadsInOneForm) {
-  const GtidSet set =
-      GtidSet::Parse(kB + ":Night:4:1-2,\n 3E11FA47-71CA-11E1-9E33-C80AA9429562:7:1-3:4," + kB + ":9");
+  const GtidSet set = GtidSet::Parse(
+      kB + ":Night:4:1-2,\n 3E11FA47-71CA-11E1-9E33-C80AA9429562:7:1-3:4," + kB + ":9");
   EXPECT_EQ(set.ToString(), kA + ":1-4:7," + kB + ":9:night:1-2:4");
   EXPECT_EQ(set.size(), 9);
   EXPECT_TRUE(GtidSet::Parse("").empty());
