@@ -112,8 +112,8 @@ void ShardFollower::CountNulled(const NulledCounts& counts) {
     if (!state().nulled.contains(column)) {
       spdlog::warn(
           "{}: column \"{}\" has values that its type in the lake cannot hold, such as NaN or "
-          "infinity. They become NULL, and `status` counts them. To keep them as text, give the "
-          "column the type string under `columns`.",
+          "a date that no calendar has. They become NULL, and `status` counts them. To keep numbers "
+          "and dates as text, give the column the type string under `columns`.",
           title_, column);
     }
     state().nulled[column] += count;
