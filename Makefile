@@ -91,7 +91,7 @@ test-full: test sanitized
 	  HEADWATER_TEST_POSTGRES=$$version "$$python" -m pytest -n $(JOBS) -m '$(QUICK) and not mysql' \
 	    $(addprefix --ignore=tests/test_,$(ALIKE_IN_EACH_POSTGRES))
 	done
-	on_mysql() { "$$python" -m pytest -n $(JOBS) -m '$(QUICK) and mysql' --ignore=tests/test_crashes.py; }
+	on_mysql() { "$$python" -m pytest -n $(JOBS) -m '$(QUICK) and mysql'; }
 	for version in $(OTHER_MYSQL); do HEADWATER_TEST_MYSQL=$$version on_mysql; done
 	HEADWATER_TEST_MYSQL_SETTINGS='{"gtid_mode": "OFF", "binlog_row_metadata": "FULL"}' on_mysql
 

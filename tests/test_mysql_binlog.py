@@ -88,6 +88,43 @@ def test_m4_a_minimal_image_is_a_patch_and_an_insert_takes_its_defaults(db, lake
     t.assert_matches_source()
 
 
+def test_m4_a_log_of_changes_has_what_the_binlog_tells_and_names_the_rest(db, lake):
+    db.sql("""create table t (id int primary key, v int, reply enum('ok', 'why?'), doc json);
+              insert into t values (1, 1, 'ok', json_array(repeat('x', 999), 1))""")
+    t, log = lake.follow(), lake.follow(name="raw.log", keep="changes")
+    lake.sync()
+    db.sql("""set binlog_row_image = MINIMAL, binlog_row_value_options = 'PARTIAL_JSON';
+              update t set v = 2, reply = 'ok', doc = json_set(doc, '$[1]', 2);
+              insert into t values (2, 3, 'why?', '1')""")
+    lake.sync()
+    t.assert_matches_source()
+    label = (
+        (None, ["reply"]) if db.value("select @@binlog_row_metadata") != "FULL" else ("why?", None)
+    )
+    assert log.query("select _op, v, doc, reply, _absent from t where _op != 'read'") == [
+        ("insert", 3, "1", *label),
+        ("update", 2, None, "ok", ["doc"]),
+    ]
+
+
+def test_m4_minimal_images_need_the_key_that_the_server_takes_for_primary(db, lake):
+    db.sql("""create table t (a int not null, z int not null, v int, unique (z), unique (a));
+              insert into t values (1, 1, 1)""")
+    t, by_a = lake.follow(), lake.follow(name="raw.by_a", key=["a"])
+    lake.sync()
+    db.sql("set binlog_row_image = MINIMAL; update t set v = 2")
+    lake.once().fails("raw.by_a", "minimal row image", "Remove `key`")
+    t.assert_matches_source()
+    by_a.assert_rows([(1, 1, 1)])
+
+
+@pytest.mark.private_server(binlog_row_image="MINIMAL", binlog_ignore_db="scratch")
+def test_doctor_tells_of_such_a_key_and_of_a_filter(db, lake):
+    db.sql("create table t (id int primary key, a int not null unique)")
+    lake.follow(key=["a"])
+    lake.command("doctor").fails("binlog_row_image = 'FULL'", "binlog-ignore-db")
+
+
 def test_m4_a_default_that_the_catalog_does_not_spell_is_read(db, lake):
     db.sql("""create table t (id int primary key, bits binary(2) default 'a', f double default 0.1,
                               note varchar(9) default '😀', required int not null);
@@ -122,6 +159,7 @@ def test_m4_a_change_that_is_logged_as_a_statement_stops_its_table(db, lake, t, 
     t.assert_matches_source()
 
 
+@pytest.mark.parametrize("running", [False, True], ids=["made before", "made while running"])
 @pytest.mark.parametrize(
     ("through", "statement"),
     [
@@ -135,13 +173,17 @@ def test_m4_a_change_that_is_logged_as_a_statement_stops_its_table(db, lake, t, 
     ids=["view", "trigger", "function"],
 )
 def test_m4_so_does_one_that_may_reach_the_table_through_another_name(
-    db, lake, t, through, statement
+    db, lake, t, through, statement, running
 ):
     db.sql("create table log (n int)")
-    db.session().connection.query(through)
-    lake.sync()
+    if not running:
+        db.session().connection.query(through)
+    run = lake.start()
+    run.catch_up(t)
+    if running:
+        db.session().connection.query(through)
     db.session(f"set binlog_format = STATEMENT; {statement}")
-    lake.once().fails("raw.t", "statement")
+    run.logs("logged as a statement")
 
 
 def test_a_statement_that_only_reads_the_table_stops_nothing(db, lake, t):
@@ -220,6 +262,17 @@ def test_m5_rows_that_go_with_a_partition_are_reconciled(db, lake, change):
     loose.assert_matches_source()
 
 
+def test_m5_so_are_those_that_a_new_list_of_values_leaves_out(db, lake):
+    db.sql("""create table t (id int primary key) partition by list (id)
+                (partition p values in (1, 2));
+              insert into t values (1), (2)""")
+    t = lake.follow()
+    lake.sync()
+    db.sql("alter table t reorganize partition p into (partition p values in (1))")
+    lake.sync()
+    t.assert_rows([(1,)])
+
+
 def test_rows_that_the_binlog_keeps_after_a_rollback_are_not_kept(db, lake, t):
     db.sql("create table scratch (n int) engine = MyISAM")
     lake.sync()
@@ -240,6 +293,31 @@ def test_xa_in_one_phase_is_followed_and_in_two_stops_its_table(db, lake, t, oth
     db.sql("update other set v = 2")
     lake.once().fails("raw.t", "XA")
     t.assert_rows(rows)
+    other.assert_matches_source()
+
+
+def test_xa_that_was_prepared_before_the_copy_and_commits_after_it_is_not_lost(db, lake, t):
+    writer = db.session("xa start 'a'; update t set v = 5; xa end 'a'; xa prepare 'a'")
+    lake.sync()
+    t.assert_rows([(1, 1), (2, 2)])
+    writer.execute("xa commit 'a'")
+    lake.sync()
+    t.assert_rows([(1, 5), (2, 5)])
+
+
+def test_xa_on_other_tables_costs_no_copy(db, lake, t):
+    db.sql("create table other (id int primary key)")
+    lake.sync()
+    db.sql("xa start 'a b'; insert into other values (1); xa end 'a b'; xa prepare 'a b'")
+    db.sql("xa commit 'a b'")
+    lake.sync_without_copy()
+
+
+def test_a_locked_table_holds_back_no_other(db, lake, t, other):
+    lake.sync()
+    db.session("lock tables t write")
+    db.sql("update other set v = 2")
+    lake.sync()
     other.assert_matches_source()
 
 

@@ -230,6 +230,30 @@ def test_start_at_goes_on_from_rows_that_were_written_with_no_copy(db, lake, t, 
     assert lake.verify(t)["compared"] == 2
 
 
+def test_start_at_is_not_for_a_shard_that_is_found_later(db, lake):
+    for schema in "s1", "late":
+        db.sql(f"""create schema {schema}; create table {schema}.t (id int primary key);
+                   insert into {schema}.t values (1)""")
+    t = lake.follow("s*.t", name="raw.t", start_at=db.position())
+    lake.sync_without_copy()
+    lake.tables["raw.t"]["table"] = "*.t"
+    lake.sync()
+    assert t.query("select _shard like '%late%', id from t") == [(True, 1)]
+
+
+@by_gtid
+def test_a_copy_is_not_ahead_of_a_source_that_is_a_replica(db, lake, t, replica):
+    replicate(db, replica)
+    replica.sql("stop replica")
+    db.sql("update t set v = 0")
+    lake.source |= {"url": replica.url(), "copy_from": db.url()}
+    run = lake.start()
+    run.logs("waiting for the replica")
+    assert not t.is_live()
+    replica.sql("start replica")
+    run.catch_up(t)
+
+
 def test_start_at_before_an_alteration_copies_and_before_a_purge_is_refused(db, lake, t):
     start = db.position()
     db.sql("insert into t values (3, 3); alter table t modify v int first")

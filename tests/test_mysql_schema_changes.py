@@ -61,7 +61,7 @@ def test_m10_labels_are_reordered_while_the_reader_is_behind(db, lake, t):
         ("add c int as (a + b)", True),
         ("modify a int unsigned", True),
         ("modify a tinyint", True),
-        ("modify size enum('S', 'm')", True),
+        ("modify size enum('S', 'm') collate utf8mb4_general_ci", True),
         ("convert to character set latin1", True),
     ],
 )

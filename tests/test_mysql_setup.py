@@ -54,6 +54,17 @@ def test_a_certificate_of_another_authority_or_host_is_refused(db, lake, t):
 
 
 @pytest.mark.private_server(tls_version="")
+def test_a_user_who_must_show_a_certificate_can(db, lake, t):
+    role = db.create_role()
+    db.sql(f"alter user {role} require x509")
+    lake.source["url"] = db.url(role)
+    lake.once().fails("access denied", status=(1, 2))
+    files = db.server.data
+    lake.source["url"] += f"?ssl-cert={files}/client-cert.pem&ssl-key={files}/client-key.pem"
+    lake.sync()
+    t.assert_matches_source()
+
+
 def test_required_tls_is_not_given_up(db, lake, t):
     lake.sync()
     lake.source["url"] += "?ssl-mode=REQUIRED"

@@ -25,7 +25,8 @@ TEST(StarterConfig, AnyNameIsReadBackExactly) {
     starter.tables.push_back({{name, name}});
   }
   const Config config = ReadBack(starter);
-  EXPECT_EQ(config.sources.at(0).hosts.at(0).postgres.login.url, starter.url);
+  const HostOptions& database = config.sources.at(0).hosts.at(0).database;
+  EXPECT_EQ(std::get<postgres::SourceOptions>(database).login.url, starter.url);
   ASSERT_EQ(config.tables.size(), starter.tables.size());
   for (size_t at = 0; at < config.tables.size(); ++at) {
     const TableName& name = starter.tables[at].name;

@@ -15,7 +15,7 @@ enum class Op : uint8_t {
   kDelete,    // Only the key's cells count.
   kRekey,     // An upsert whose absent cells come from the row that the change before it deleted.
   kTruncate,  // Deletes every row, or those of its `_shard`. No other cell counts.
-  kReread,    // The row changed in a way that only its source can tell. Only the key's cells count.
+  kReread,  // Only the source can tell its absent cells, so a table of rows reads all of it again.
 };
 
 inline bool HasRow(Op op) { return op == Op::kUpsert || op == Op::kRekey; }
@@ -26,7 +26,7 @@ struct ChangeBatch {
   std::vector<Op> ops;
 
   // For each column that has absent cells, their rows in ascending order. An absent cell was not
-  // sent; it is null in `rows`. Only kUpsert and kRekey have them, and never in the key.
+  // sent; it is null in `rows`. kDelete and kTruncate have none, nor has the key.
   std::map<int, std::vector<uint32_t>> absent;
 
   // What the source needs to read a row again, in its own encoding. It is set for each row that has

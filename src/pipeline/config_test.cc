@@ -246,6 +246,43 @@ TEST_F(ConfigTest, KeepsMisplacedSecretsOutOfMessages) {
   }
 }
 
+TEST_F(ConfigTest, ReadsMysqlUrls) {
+  const Config config = Load(R"yaml(
+warehouse: lake
+sources:
+  shop:
+    type: mysql
+    url: ["mysql://me:a%40%2Fb@[::1]/my%20shop?ssl-ca=ca.pem", "mysql://me@b:1?ssl-mode=Disabled"]
+tables: {raw.orders: {from: shop}}
+)yaml");
+  EXPECT_EQ(config.tables.at(0).source_table.exact(), (TableName{"my shop", "orders"}));
+  const auto& servers =
+      std::get<mysql::SourceOptions>(config.sources.at(0).hosts.at(0).database).servers;
+  ASSERT_EQ(servers.size(), 2);
+  EXPECT_EQ(servers[0].Address(), "::1:3306");
+  EXPECT_EQ(servers[0].password, "a@/b");
+  EXPECT_EQ(servers[0].tls, mysql::TlsMode::kVerifyCa);
+  EXPECT_EQ(servers[0].tls_ca, folder_.path() / "ca.pem");
+  EXPECT_EQ(servers[1].Address(), "b:1");
+  EXPECT_EQ(servers[1].tls, mysql::TlsMode::kDisabled);
+}
+
+TEST_F(ConfigTest, RefusesMysqlUrlsWithoutShowingThem) {
+  for (const auto& [url, remedy] : std::vector<std::pair<std::string, std::string>>{
+           {"mysql://me:hunter2/x@db/shop", "%2F"},
+           {"mysql://me:1#hunter2@db/shop", "%23"},
+           {"jdbc:mysql://me:hunter2@db/shop", "Write it as mysql://"},
+           {"mysql://db/shop", "user:password"},
+           {"mysql://me@db/shop?password=hunter2", "can be ssl-mode"},
+           {"mysql://me:hunter2@db/shop?ssl-mode=on", "VERIFY_CA"},
+           {"mysql://me:hunter2@db/shop?ssl-mode=VERIFY_CA", "ssl-ca"}}) {
+    EXPECT_THAT(Refusal(std::format("warehouse: lake\nsources: {{s: {{type: mysql, url: '{}'}}}}\n"
+                                    "tables: {{raw.t: {{from: s}}}}",
+                                    url)),
+                HasSubstr(remedy));
+  }
+}
+
 TEST_F(ConfigTest, ReadsFilesAsWindowsSavesThem) {
   std::string crlf;
   for (const char c : kStart + "  raw.t:\n    from: app\n") {

@@ -98,8 +98,12 @@ void Mirror::MarkGone(Member& member) {
 std::optional<Enrolment> Mirror::Prepare(Member& member, const LogExtent& log) {
   Enrolment enrolment{.spec = &spec_, .shard = member.name, .table = member.table};
   if (!member.released) {
-    if (const auto start = spec_.start_at.find(member.host); start != spec_.start_at.end())
-      enrolment.history.start_at = start->second;
+    // Nobody can have had the rows of a shard that is found later.
+    const auto is_earlier = [&](const auto& other) {
+      return other.second.host == member.host && other.second.released;
+    };
+    if (spec_.start_at.contains(member.host) && std::ranges::none_of(members_, is_earlier))
+      enrolment.history.start_at = spec_.start_at.at(member.host);
     return enrolment;
   }
   const std::optional<Halt> gap = FindGap(member, log);

@@ -41,6 +41,8 @@ void ShardFollower::Append(TableChanges changes, bool is_piece) {
   const TransactionMark& last = changes.transactions.back();
   witness_ = {last.position, last.committed_at};
   for (const auto& [column, count] : changes.nulled) nulled_[column] += count;
+  // A later read would not give the values of this change.
+  if (change_log_) std::ranges::replace(changes.batch.ops, Op::kReread, Op::kUpsert);
   changes.batch = shaper_->Apply(std::move(changes.batch));
   ChangeBatch batch = change_log_ ? change_log_->FromStream(changes) : std::move(changes.batch);
   if (!is_piece) {
@@ -112,7 +114,8 @@ void ShardFollower::CountNulled(const NulledCounts& counts) {
     if (!state().nulled.contains(column)) {
       spdlog::warn(
           "{}: column \"{}\" has values that its type in the lake cannot hold, such as NaN or "
-          "a date that no calendar has. They become NULL, and `status` counts them. To keep numbers "
+          "a date that no calendar has. They become NULL, and `status` counts them. To keep "
+          "numbers "
           "and dates as text, give the column the type string under `columns`.",
           title_, column);
     }

@@ -48,6 +48,15 @@ std::optional<Leg> TakeLeg(std::string_view& path) {
   return leg;
 }
 
+// Printing refuses a document whose entries share their bytes. Its parts alone would not show that.
+JsonValue Checked(std::string_view document, CellBuffer& scratch) {
+  const JsonValue root = JsonValue::Root(document);
+  const int64_t size = scratch.size();
+  root.Print(scratch);
+  scratch.Truncate(size);
+  return root;
+}
+
 // A value that is taken apart only along the paths that are edited.
 class Node {
  public:
@@ -110,13 +119,13 @@ class Node {
 }  // namespace
 
 bool PrintEditedJson(std::string_view document, std::string_view edits, CellBuffer& out) {
-  Node root(JsonValue::Root(document));
+  Node root(Checked(document, out));
   for (WireReader reader(edits, "a partial update of JSON"); !reader.rest().empty();) {
     const Edit edit{reader.Byte()};
     if (edit > Edit::kRemove) reader.Fail();
     const std::string_view path = reader.PackedBytes();
     std::optional<JsonValue> value;
-    if (edit != Edit::kRemove) value = JsonValue::Root(reader.PackedBytes());
+    if (edit != Edit::kRemove) value = Checked(reader.PackedBytes(), out);
     const size_t legs = std::ranges::count(path, '.') + std::ranges::count(path, '[');
     if (!path.starts_with('$') || legs > kMaxLegs || !root.Apply(edit, path.substr(1), value))
       return false;

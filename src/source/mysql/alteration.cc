@@ -15,6 +15,11 @@ class AlterationParser {
                               (all[at + 1].Is("delete") || all[at + 1].Is("update")) &&
                               (all[at + 2].Is("cascade") || all[at + 2].Is("set"));
     }
+    // Rows whose value no new list has are dropped. New ranges must cover the old ones.
+    const auto has = [&](std::string_view keyword) {
+      return std::ranges::any_of(all, [&](const SqlWord& word) { return word.Is(keyword); });
+    };
+    result_.moves_rows = has("reorganize") && has("in");
     while (!words.done() && !ends_in_list_) ReadClause(words.TakeClause());
     return std::move(result_);
   }

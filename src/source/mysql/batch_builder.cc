@@ -22,9 +22,9 @@ void BatchBuilder::Append(Op op, std::span<const Cell> cells) {
   }
   size_t at = 0;
   try {
-    for (const bool has_row = HasRow(op); at < cells.size(); ++at) {
+    for (; at < cells.size(); ++at) {
       const Cell& cell = cells[at];
-      switch (has_row || is_key_[at] ? cell.kind : Cell::Kind::kNull) {
+      switch (op != Op::kDelete || is_key_[at] ? cell.kind : Cell::Kind::kNull) {
         case Cell::Kind::kStored:
           decoders_[at]->AppendStored(cell.bytes, *cell.form);
           break;
@@ -41,7 +41,7 @@ void BatchBuilder::Append(Op op, std::span<const Cell> cells) {
   } catch (const Error& error) {
     throw error.About(ColumnTitle(at));
   }
-  if (row_has_absent() || op == Op::kReread) AppendSourceKey(cells);
+  if (row_has_absent()) AppendSourceKey(cells);
   EndRow(op);
 }
 

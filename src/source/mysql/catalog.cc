@@ -71,11 +71,16 @@ Column ColumnOf(const Row& row) {
 
 std::vector<UniqueIndex> ReadIndexes(Connection& connection, const TableName& table) {
   std::vector<UniqueIndex> indexes;
+  // Without a primary key, the server takes a unique index for one, and marks its columns.
   connection.ForEachRow(
-      "select index_name, column_name, collation, sub_part, is_visible from "
-      "information_schema.statistics "
-      "where non_unique = 0 and " +
-          IsTableSql(table) + " order by index_name != 'PRIMARY', index_name, seq_in_index",
+      std::format(R"(
+    select index_name, column_name, collation, sub_part, is_visible
+    from information_schema.statistics where non_unique = 0 and {0}
+    order by index_name != 'PRIMARY',
+      min(column_name in (select column_name from information_schema.columns
+                          where column_key = 'PRI' and {0})) over (partition by index_name) desc,
+      index_name, seq_in_index)",
+                  IsTableSql(table)),
       [&](const Row& row) {
         if (indexes.empty() || indexes.back().name != row.View(0))
           indexes.push_back({.name = row.Text(0), .is_visible = row.View(4) == "YES"});

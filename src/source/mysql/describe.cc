@@ -72,7 +72,9 @@ void CheckKeyColumn(const CatalogTable& table, const Column& column) {
 
 void CheckReadable(Server& server, const TableName& table) {
   try {
-    server.connection.Execute(std::format("select * from {} limit 0", QuoteName(table)));
+    // To run it would wait for whoever holds LOCK TABLES.
+    server.connection.Execute("prepare probe from " +
+                              QuoteLiteral("select * from " + QuoteName(table)));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kInput) {
       throw Error(ErrorKind::kConfig, std::format("table {} does not exist", table.ToString()),
@@ -97,6 +99,17 @@ void CheckIsLogged(Server& server, const TableName& table) {
         std::format("the server's binlog leaves out the schema {}", QuoteIdentifier(table.schema)),
         "Mend binlog-do-db or binlog-ignore-db in its options, then restart it.");
   }
+}
+
+void CheckImagesHave(Server& server, const CatalogTable& table, const Names& key) {
+  const Names primary = ChooseKey(table, {});
+  if (std::ranges::all_of(key, [&](auto& name) { return std::ranges::contains(primary, name); }) ||
+      server.connection.Value("select @@global.binlog_row_image") != "MINIMAL")
+    return;
+  Refuse(std::format("with binlog_row_image = MINIMAL, the binlog names the rows of {} by ({}) "
+                     "alone, and not by the config's key",
+                     table.name.ToString(), QuotedList(primary)),
+         "Remove `key` from the config, or run: set persist binlog_row_image = 'FULL';");
 }
 
 Names AllColumns(const CatalogTable& table) {
@@ -137,6 +150,7 @@ Shape DescribeShape(Server& server, const TableRequest& request) {
   CheckIsLogged(server, table->name);
 
   const Names key = ChooseKey(*table, request.key);
+  CheckImagesHave(server, *table, key);
   Shape shape{.table = *std::move(table)};
   shape.key_index = IndexBacking(shape.table, key).name;
   for (Column& column : shape.table.columns) {

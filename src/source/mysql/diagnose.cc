@@ -61,12 +61,24 @@ Finding CheckMetadata(Server& server) {
           "Set binlog_row_metadata = FULL in the parameter group."};
 }
 
+std::optional<Finding> CheckFilters(Server& server) {
+  const std::vector<std::string> status = server.ReadLogStatus();
+  if (status[2].empty() && status[3].empty()) return std::nullopt;
+  return Finding{Level::kWarning,
+                 "the binlog leaves out some schemas, and with them each TRUNCATE or ALTER from a "
+                 "session that uses one, whatever table it names",
+                 "Take binlog-do-db and binlog-ignore-db out of its options, then restart it."};
+}
+
 void CheckServer(Server& server, Findings& findings) {
   findings.Add(CheckVersion(server));
   findings.Check([&] { return CheckBinlog(server); });
   const Finding rights = CheckRights(server);
   findings.Add(rights);
-  if (rights.level == Level::kOk) findings.Check([&] { return CheckLogsWhatItApplies(server); });
+  if (rights.level == Level::kOk) {
+    findings.Check([&] { return CheckLogsWhatItApplies(server); });
+    findings.Check([&] { return CheckFilters(server); });
+  }
   findings.Check([&] { return CheckRetention(server); });
   findings.Add(CheckGtids(server));
   findings.Check([&] { return CheckMetadata(server); });

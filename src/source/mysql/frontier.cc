@@ -11,8 +11,7 @@ namespace headwater::mysql {
 using namespace std::chrono_literals;
 
 Cursor Frontier::ReadEnd() {
-  if (server_.by_gtid)
-    return Cursor(GtidSet::Parse(server_.connection.Value("select @@global.gtid_executed")));
+  if (server_.by_gtid) return Cursor(server_.ReadGtids("gtid_executed"));
   const std::vector<std::string> status = server_.ReadLogStatus();
   return Cursor(FilePlace::Of(status[0], std::stoull(status[1])));
 }

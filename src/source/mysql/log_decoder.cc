@@ -20,7 +20,7 @@ constexpr size_t kMaxMapsKept = 10'000;
 bool SetsOff(const Cascade& cascade, const Event& map_event, const Event& rows) {
   if (rows.type == EventType::kDeleteRows) return cascade.on_delete;
   if (rows.type == EventType::kWriteRows) return false;
-  if (cascade.on_update.empty() && !cascade.on_delete) return false;
+  if (cascade.on_update.empty()) return false;
   const TableMap map = TableMap::Parse(map_event);
   std::vector<Cell> before;
   std::vector<Cell> after;
@@ -89,8 +89,7 @@ bool LogDecoder::Step() {
       AddStatement(walker_->statement());
       break;
     case Kind::kPrepare:
-      for (TableDecoder* table : touched_)
-        Fail(*table, "an XA transaction changes it in two phases, which Headwater does not follow");
+      Prepare();
       break;
     case Kind::kEnd:
       End();
@@ -164,6 +163,13 @@ void LogDecoder::AddStatement(const Statement& statement) {
       statement.kind == Statement::Kind::kRollbackToSavepoint) {
     for (TableDecoder* table : touched_) table->gatherer().NoteUnlogged();
   }
+  if (statement.kind == Statement::Kind::kXaRollback) harmless_.erase(statement.xid);
+  if (statement.kind == Statement::Kind::kXaCommit && harmless_.erase(statement.xid) == 0) {
+    for (TableDecoder& table : tables_) {
+      if (Touch(table)) table.gatherer().NoteUnlogged();
+    }
+  }
+  if (statement.indirection) plan_.indirections.insert(*statement.indirection);
   const auto is_indirect = [this](const TableName& name) {
     return plan_.indirections.contains(name);
   };
@@ -175,6 +181,17 @@ void LogDecoder::AddStatement(const Statement& statement) {
     for (auto entry = audiences_.lower_bound(effect.table);
          entry != audiences_.end() && effect.IsOn(entry->first); ++entry)
       AddEffect(effect, entry->second);
+  }
+}
+
+// The last statement was its XA END.
+void LogDecoder::Prepare() {
+  for (TableDecoder* table : touched_)
+    Fail(*table, "an XA transaction changes it in two phases, which Headwater does not follow");
+  if (std::ranges::none_of(tables_, [this](const TableDecoder& table) {
+        return table.position().cursor.Has(walker_->transaction());
+      })) {
+    harmless_.insert(walker_->statement().xid);
   }
 }
 

@@ -69,6 +69,7 @@ class LogDecoder {
   void Map(const Event& map);
   void AddRows(const Event& rows);
   void AddStatement(const Statement& statement);
+  void Prepare();
   void AddEffect(const Effect& effect, const Audience& audience);
   void End();
   bool Touch(TableDecoder& table);
@@ -86,6 +87,9 @@ class LogDecoder {
   // Another server may have transactions in another order. If one that some table lacks comes
   // before one that it has, no position holds for all tables until the stream has passed them all.
   bool is_out_of_order_ = false;
+
+  // The XA transactions that are prepared, and known to change no table that is still followed.
+  std::set<std::string> harmless_;
 
   TransactionMark mark_;
   std::set<TableDecoder*> touched_;  // By the open transaction.

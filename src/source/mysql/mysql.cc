@@ -116,7 +116,7 @@ class MysqlSource : public Source {
   }
 
   std::unique_ptr<SourceReader> OpenReader() const override {
-    return MakeReader(server_->login, options_.copy_from, tables_, server_->stop);
+    return MakeReader(*server_, options_.copy_from, tables_);
   }
 
  private:
@@ -139,8 +139,7 @@ class MysqlSource : public Source {
   // Loading a dump sets gtid_purged to transactions that were never in the binlog.
   bool HasUnseenGtids() {
     return server_->by_gtid && committed_ &&
-           !committed_->gtids().Has(
-               GtidSet::Parse(server_->connection.Value("select @@global.gtid_purged")));
+           !committed_->gtids().Has(server_->ReadGtids("gtid_purged"));
   }
 
   SourceOptions options_;

@@ -1,7 +1,5 @@
 #include "source/mysql/reader.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <format>
 #include <ranges>
@@ -23,11 +21,12 @@ constexpr int64_t kOverrunFactor = 2;
 
 class Reader : public SourceReader {
  public:
-  Reader(Login login, std::optional<Login> replica, SourceTables tables, std::stop_token stop)
-      : login_(std::move(login)),
+  Reader(const Server& source, std::optional<Login> replica, SourceTables tables)
+      : login_(source.login),
+        instance_(source.instance),
         replica_login_(std::move(replica)),
         tables_(std::move(tables)),
-        stop_(std::move(stop)) {}
+        stop_(source.stop) {}
 
   void AwaitRunningTransactions() override {
     Connected(nullptr, [&] {
@@ -59,6 +58,9 @@ class Reader : public SourceReader {
       bounds.after.resize(table.order.size());
       const int64_t bytes =
           Select(replica_login_ ? ReplicaAt(visible) : server_, sql, max_bytes, &bounds.after);
+      // A source that is a replica too may be the one that is behind.
+      if (replica_login_ && server().ReadReceived())
+        AwaitGtids(server(), ReplicaAt(visible)->ReadGtids("gtid_executed"));
       const int64_t count = rows.size();
       if (count > 0) row_bytes_ = bytes / count;
       const bool has_more = count == limit || IsOverrun(bytes, max_bytes);
@@ -94,7 +96,11 @@ class Reader : public SourceReader {
 
   Server& server() {
     if (!server_) server_ = std::make_unique<Server>(login_, stop_);
-    return *server_;
+    if (server_->instance == instance_) return *server_;
+    throw Error(ErrorKind::kTransient,
+                std::format("{} now leads to another server than the one whose binlog is read",
+                            login_.Address()),
+                "Give a url that leads to one server at a time, and not a balancer's.");
   }
 
   std::unique_ptr<Server>& ReplicaAt(const Cursor& visible) {
@@ -166,6 +172,7 @@ class Reader : public SourceReader {
   }
 
   Login login_;
+  std::string instance_;
   std::optional<Login> replica_login_;
   SourceTables tables_;
   std::stop_token stop_;
@@ -177,10 +184,9 @@ class Reader : public SourceReader {
 
 }  // namespace
 
-std::unique_ptr<SourceReader> MakeReader(Login login, std::optional<Login> replica,
-                                         SourceTables tables, std::stop_token stop) {
-  return std::make_unique<Reader>(std::move(login), std::move(replica), std::move(tables),
-                                  std::move(stop));
+std::unique_ptr<SourceReader> MakeReader(const Server& source, std::optional<Login> replica,
+                                         SourceTables tables) {
+  return std::make_unique<Reader>(source, std::move(replica), std::move(tables));
 }
 
 }  // namespace headwater::mysql

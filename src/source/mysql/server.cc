@@ -14,10 +14,6 @@
 namespace headwater::mysql {
 namespace {
 
-GtidSet ReadGtids(Connection& connection, std::string_view variable) {
-  return GtidSet::Parse(connection.Value(std::format("select @@global.{}", variable)));
-}
-
 std::vector<std::unique_ptr<Server>> ConnectToAll(std::span<const Login> logins,
                                                   const std::stop_token& stop) {
   std::vector<std::unique_ptr<Server>> servers;
@@ -42,8 +38,7 @@ Server::Server(const Login& where, const std::stop_token& stop)
   std::map<std::string, std::string> settings;
   connection.ForEachRow(
       "show global variables where variable_name in ('server_uuid', 'hostname', 'port', "
-      "'gtid_mode', "
-      "'lower_case_table_names', 'innodb_native_foreign_keys')",
+      "'gtid_mode', 'lower_case_table_names', 'innodb_native_foreign_keys')",
       [&](const Row& row) { settings[row.Text(0)] = row.Text(1); });
   uuid = settings["server_uuid"];
   instance = std::format("{} {}:{}", uuid, settings["hostname"], settings["port"]);
@@ -64,10 +59,10 @@ std::unique_ptr<Server> Server::Choose(std::span<const Login> logins, const std:
   if (servers.size() == 1) return std::move(servers.front());
   // Each is asked again, so that one which is being written to does not seem to lag its replicas.
   GtidSet all;
-  for (const auto& server : servers) all.Add(ReadGtids(server->connection, "gtid_executed"));
+  for (const auto& server : servers) all.Add(server->ReadGtids("gtid_executed"));
   std::vector<std::pair<bool, uint64_t>> merits;
   for (auto& server : servers) {
-    const GtidSet own = ReadGtids(server->connection, "gtid_executed");
+    const GtidSet own = server->ReadGtids("gtid_executed");
     if (own.Has(all)) return std::move(server);
     merits.emplace_back(server->connection.Value("select @@read_only") == "0", own.size());
   }
@@ -89,6 +84,10 @@ Dialect Server::MakeDialect() const {
     return std::string(known[collation]->ToUtf8(text, scratch).value_or(text));
   };
   return {folds_names, std::move(to_utf8)};
+}
+
+GtidSet Server::ReadGtids(std::string_view variable) {
+  return GtidSet::Parse(connection.Value(std::format("select @@global.{}", variable)));
 }
 
 std::vector<std::string> Server::ReadLogStatus() {
@@ -114,8 +113,8 @@ std::optional<GtidSet> Server::ReadReceived() {
 LogRange::LogRange(Server& server) : uuid_(server.uuid), instance_(server.instance) {
   if (server.by_gtid) {
     received_ = server.ReadReceived().value_or(GtidSet());
-    purged_ = ReadGtids(server.connection, "gtid_purged");
-    end_ = Cursor(ReadGtids(server.connection, "gtid_executed"));
+    purged_ = server.ReadGtids("gtid_purged");
+    end_ = Cursor(server.ReadGtids("gtid_executed"));
     return;
   }
   const std::vector<std::string> status = server.ReadLogStatus();

@@ -25,6 +25,9 @@ struct Server {
 
   Dialect MakeDialect() const;
 
+  // Those of a global variable.
+  GtidSet ReadGtids(std::string_view variable);
+
   // The row that tells where the binlog ends, and which schemas it keeps and leaves out.
   std::vector<std::string> ReadLogStatus();
 

@@ -75,8 +75,8 @@ void CheckReplica(Server& server, Server& replica) {
     throw Error(ErrorKind::kConfig, "copy_from needs gtid_mode = ON on both servers",
                 "Turn on GTIDs, or remove copy_from.");
   }
-  const GtidSet theirs = GtidSet::Parse(replica.connection.Value("select @@global.gtid_executed"));
-  const GtidSet ours = GtidSet::Parse(server.connection.Value("select @@global.gtid_executed"));
+  const GtidSet theirs = replica.ReadGtids("gtid_executed");
+  const GtidSet ours = server.ReadGtids("gtid_executed");
   if (theirs.Without(ours) == theirs) {
     throw Error(ErrorKind::kConfig,
                 "copy_from is no replica of the source: they share no transaction",
@@ -85,11 +85,20 @@ void CheckReplica(Server& server, Server& replica) {
 }
 
 void AwaitGtids(Server& replica, const GtidSet& gtids) {
+  constexpr Duration kPatience = std::chrono::seconds(60);
   const std::string sql =
       std::format("select wait_for_executed_gtid_set({}, 2)", QuoteLiteral(gtids.ToString()));
-  for (bool is_noted = false; replica.connection.Value(sql) != "0";) {
-    if (!std::exchange(is_noted, true))
+  GtidSet lacking;
+  for (Timestamp since; replica.connection.Value(sql) != "0";) {
+    if (lacking.empty())
       spdlog::info("waiting for the replica {} to catch up", replica.login.Address());
+    const GtidSet now = gtids.Without(replica.ReadGtids("gtid_executed"));
+    if (std::exchange(lacking, now) != now) since = Now();
+    if (now.empty() || Now() < since + kPatience) continue;
+    throw Error(ErrorKind::kTransient,
+                std::format("the replica {} has applied none of {} for {}", replica.login.Address(),
+                            now.ToString(), FormatDuration(kPatience)),
+                "See what stops it with: show replica status;");
   }
 }
 

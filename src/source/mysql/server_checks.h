@@ -15,7 +15,7 @@ Finding CheckLogsWhatItApplies(Server& server);
 // Throws a config error unless reads of `replica` can be placed in the log of `server`.
 void CheckReplica(Server& server, Server& replica);
 
-// Waits until a replica has applied these.
+// Waits until a replica has applied these. Throws a transient error if it gets no nearer.
 void AwaitGtids(Server& replica, const GtidSet& gtids);
 
 }  // namespace headwater::mysql

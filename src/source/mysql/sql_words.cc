@@ -40,7 +40,7 @@ bool SqlWord::Is(std::string_view keyword) const {
 std::vector<SqlWord> SplitSql(std::string_view sql, const SqlMode& mode) {
   std::vector<SqlWord> words;
   bool in_running_comment = false;
-  while (!sql.empty()) {
+  while (!sql.empty() && words.size() < kMaxSqlWords) {
     const char c = sql.front();
     if (sql.starts_with("/*!")) {
       in_running_comment = true;

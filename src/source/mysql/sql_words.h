@@ -27,7 +27,9 @@ struct SqlMode {
   bool is_strict = false;
 };
 
-// Leaves out comments, but for those that the server runs.
+inline constexpr size_t kMaxSqlWords = 1'000'000;
+
+// Leaves out comments, but for those that the server runs. It stops at kMaxSqlWords.
 std::vector<SqlWord> SplitSql(std::string_view sql, const SqlMode& mode);
 
 // Takes words from front to back. Past the end it finds nothing.

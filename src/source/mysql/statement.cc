@@ -22,7 +22,7 @@ class StatementParser {
   Kind Read() {
     if (words_.Take("begin")) return Kind::kBegin;
     if (words_.Take("commit")) return Kind::kCommit;
-    if (words_.Take("xa")) return words_.Sees({"start", "begin"}) ? Kind::kBegin : Kind::kPlain;
+    if (words_.Take("xa")) return ReadXa();
     if (words_.Take("rollback"))
       return words_.Sees({"to"}) ? Kind::kRollbackToSavepoint : Kind::kRollback;
     if (words_.Take("truncate")) {
@@ -46,6 +46,12 @@ class StatementParser {
     return Kind::kPlain;
   }
 
+  Kind ReadXa() {
+    if (words_.Take("start")) return Kind::kBegin;
+    if (words_.Take("commit")) return Kind::kXaCommit;
+    return words_.Take("rollback") ? Kind::kXaRollback : Kind::kPlain;
+  }
+
   TableName Resolve(TableName table) const {
     if (table.schema.empty()) table.schema = schema_;
     return Folded(std::move(table), folds_names_);
@@ -67,7 +73,19 @@ class StatementParser {
 
   // IF NOT EXISTS is logged even if it did nothing. If it did something, a DROP came before.
   void ReadCreate() {
-    if (words_.Take("table") && !words_.Sees({"if"})) Add(kReplace, TakeTableName(words_));
+    if (words_.Take("table") && !words_.Sees({"if"})) return Add(kReplace, TakeTableName(words_));
+    // The server logs the DEFINER of each, and before that a view's ALGORITHM.
+    if (!words_.Sees({"or", "algorithm", "definer"})) return;
+    while (!words_.done() && !words_.Sees({"view", "function", "trigger", "procedure", "event"}))
+      words_.Skip();
+    if (words_.Take("trigger")) {
+      while (!words_.done() && !words_.Take("on")) words_.Skip();
+    } else if (!words_.Take({"view", "function"})) {
+      return;
+    }
+    while (words_.Take({"if", "not", "exists"})) {
+    }
+    result_.indirection = Resolve(TakeTableName(words_));
   }
 
   void ReadDrop() {
@@ -124,7 +142,11 @@ class StatementParser {
 Statement Statement::Parse(std::string_view sql, std::string_view schema, const SqlMode& mode,
                            bool folds_names) {
   const std::vector<SqlWord> words = SplitSql(sql, mode);
-  return StatementParser(SqlScanner(words), schema, mode, folds_names).Run();
+  if (words.size() == kMaxSqlWords) return {.kind = Kind::kUnknown};
+  Statement statement = StatementParser(SqlScanner(words), schema, mode, folds_names).Run();
+  // The server writes these itself, as in XA COMMIT X'62',X'',1.
+  if (sql.starts_with("XA ")) statement.xid = sql.substr(sql.rfind(' '));
+  return statement;
 }
 
 TableName Folded(TableName table, bool folds_names) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -37,6 +38,8 @@ struct Statement {
     kCommit,
     kRollback,  // The log keeps rows that it undid.
     kRollbackToSavepoint,
+    kXaCommit,  // Of a transaction that was prepared earlier in the log.
+    kXaRollback,
     kUnknown,
   };
 
@@ -45,6 +48,11 @@ struct Statement {
 
   // Of one that writes: each of its names, as a table or a function. It may write through them.
   std::set<TableName> mentions;
+
+  // A view or function that it creates, or a table that it gives a trigger.
+  std::optional<TableName> indirection;
+
+  std::string xid;  // Of an XA statement.
 
   // `schema` is the session's. With `folds_names`, those of tables come out in lower case.
   static Statement Parse(std::string_view sql, std::string_view schema, const SqlMode& mode,

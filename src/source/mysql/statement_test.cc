@@ -63,6 +63,8 @@ TEST(StatementTest, ReadsCommentsAndQuotesAsTheSessionDid) {
 TEST(StatementTest, OneThatIsNotKnownSaysSo) {
   EXPECT_EQ(Statement::Parse("SELECT `db`.`f`()", "db", {}, false).kind, Statement::Kind::kUnknown);
   EXPECT_EQ(EditsOf("reverse columns"), "?");
+  EXPECT_EQ(Statement::Parse("update t " + std::string(kMaxSqlWords, ','), "db", {}, false).kind,
+            Statement::Kind::kUnknown);
 }
 
 TEST(StatementTest, TellsTheOrderAndIdentityOfColumns) {
@@ -82,6 +84,23 @@ TEST(StatementTest, TellsWhatMayGiveOldRowsValues) {
   EXPECT_TRUE(AlterationOf("truncate partition a, b").moves_rows);
   EXPECT_TRUE(AlterationOf("comment 'x' engine = blackhole").moves_rows);
   EXPECT_FALSE(AlterationOf("engine InnoDB").moves_rows);
+  EXPECT_TRUE(
+      AlterationOf("reorganize partition a, b into (partition c values in (1))").moves_rows);
+  EXPECT_FALSE(
+      AlterationOf("reorganize partition a into (partition c values less than (1))").moves_rows);
+}
+
+TEST(StatementTest, NamesWhatOthersMayWriteThrough) {
+  const auto of = [](const char* sql) {
+    return Statement::Parse(sql, "db", {}, false).indirection;
+  };
+  EXPECT_EQ(of("CREATE OR REPLACE ALGORITHM=MERGE DEFINER=`view`@`%` VIEW `w` AS select 1"),
+            (TableName{"db", "w"}));
+  EXPECT_EQ(of("CREATE DEFINER=`a`@`%` trigger g after insert on s.log for each row do 1"),
+            (TableName{"s", "log"}));
+  EXPECT_EQ(of("CREATE DEFINER=`a`@`%` FUNCTION IF NOT EXISTS `f`() RETURNS int return 1"),
+            (TableName{"db", "f"}));
+  EXPECT_EQ(of("CREATE DEFINER=`a`@`%` PROCEDURE `p`() create view w as select 1"), std::nullopt);
 }
 
 }  // namespace

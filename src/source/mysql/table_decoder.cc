@@ -90,7 +90,10 @@ int64_t TableDecoder::AddRows(const Event& map, const Event& rows) {
   }
   const int64_t start = rows_.size();
   for (RowImages images(rows, map_); images.Next(image_before_, image_after_);) {
-    if (images.has_before()) Project(image_before_, before_);
+    if (images.has_before()) {
+      Project(image_before_, before_);
+      CheckHasKey();
+    }
     if (images.has_after()) Project(image_after_, after_);
     if (!images.has_after()) {
       rows_.Append(Op::kDelete, before_);
@@ -117,20 +120,20 @@ void TableDecoder::AppendInsert() {
     if (then.default_kind == Column::Default::kText) after_[at] = {Kind::kText, then.default_text};
   }
   gatherer_.NoteInsert();
-  rows_.Append(HasMisspeltLabel() ? Op::kReread : Op::kUpsert, after_);
+  rows_.Append(OmitMisspeltLabels() ? Op::kReread : Op::kUpsert, after_);
 }
 
 void TableDecoder::AppendUpdate() {
   bool is_told = true;
   for (size_t at = 0; at < after_.size(); ++at) is_told &= Complete(at);
-  const bool same_key = std::ranges::all_of(streamed_.table->schema.key, [&](int key) {
-    return before_[key].has_value() && before_[key].bytes == after_[key].bytes;
-  });
-  if (!same_key) rows_.Append(Op::kDelete, before_);
-  rows_.Append(!is_told || HasMisspeltLabel() ? Op::kReread
-               : same_key                     ? Op::kUpsert
-                                              : Op::kRekey,
-               after_);
+  is_told &= !OmitMisspeltLabels();
+  if (std::ranges::all_of(streamed_.table->schema.key,
+                          [&](int key) { return before_[key].bytes == after_[key].bytes; })) {
+    return rows_.Append(is_told ? Op::kUpsert : Op::kReread, after_);
+  }
+  rows_.Append(Op::kDelete, before_);
+  gatherer_.NoteInsert();
+  rows_.Append(is_told ? Op::kRekey : Op::kReread, after_);
 }
 
 // Fills in a cell of the new row from the old one. Returns false if only the source can tell it.
@@ -145,19 +148,37 @@ bool TableDecoder::Complete(size_t column) {
   }
   CellBuffer& text = edited_[column];
   text.Truncate(0);
-  if (old.kind != Kind::kStored || !PrintEditedJson(old.bytes, cell.bytes, text)) return false;
-  cell = {Kind::kText, text.view()};
-  return true;
+  const bool is_told = old.kind == Kind::kStored && PrintEditedJson(old.bytes, cell.bytes, text);
+  cell = is_told ? Cell{Kind::kText, text.view()} : Cell();
+  return is_told;
 }
 
-bool TableDecoder::HasMisspeltLabel() {
-  return std::ranges::any_of(misspelt_, [this](size_t column) {
-    const Cell& cell = after_[column];
+// Returns whether there were any.
+bool TableDecoder::OmitMisspeltLabels() {
+  bool any = false;
+  for (const size_t column : misspelt_) {
+    Cell& cell = after_[column];
+    if (cell.kind != Kind::kStored) continue;
+    const ColumnType& type = places_[column].then->type;
     std::string text;
-    if (cell.kind == Kind::kStored)
-      PrintStored(places_[column].then->type, *cell.form, cell.bytes, text);
-    return places_[column].then->type.MayMisspell(text);
-  });
+    PrintStored(type, *cell.form, cell.bytes, text);
+    if (!type.MayMisspell(text)) continue;
+    cell = {};
+    any = true;
+  }
+  return any;
+}
+
+void TableDecoder::CheckHasKey() const {
+  for (const int key : streamed_.table->schema.key) {
+    if (before_[key].kind != Kind::kAbsent) continue;
+    throw Error(ErrorKind::kInput,
+                std::format("a minimal row image names a row of {} by its primary key, which is "
+                            "not the config's key",
+                            name()),
+                "Remove `key` from the config, or have every session use binlog_row_image = FULL. "
+                "Then run `headwater resync`.");
+  }
 }
 
 }  // namespace headwater::mysql

@@ -54,7 +54,8 @@ class TableDecoder {
   void AppendInsert();
   void AppendUpdate();
   bool Complete(size_t column);
-  bool HasMisspeltLabel();
+  bool OmitMisspeltLabels();
+  void CheckHasKey() const;
 
   StreamedTable streamed_;
   BatchBuilder rows_;
