@@ -7,16 +7,19 @@ import pytest
 
 from tests.harness.database import PASSWORD
 from tests.harness.lake import SMALL_CHUNKS
+from tests.harness.sources import every_source, postgres_only
+
+pytestmark = every_source
 
 
-def test_a_terminated_walsender_is_replaced(db, lake):
+def test_a_terminated_stream_is_replaced(db, lake):
     db.create_t(10)
     t = lake.follow()
     run = lake.start()
     for _ in range(3):
         run.catch_up(t)
         db.sql("update t set v = v + 1")
-        db.terminate_walsender()
+        db.terminate_streamer()
         db.sql("delete from t where id = (select min(id) from t)")
     run.catch_up(t)
     assert "warning" in run.interrupt().log
@@ -29,8 +32,7 @@ def test_a_copy_survives_the_loss_of_all_its_connections(db, lake):
     gate = lake.gate("copy.read:*", 3)
     run = lake.start(gate)
     run.reach(gate)
-    db.sql("""select pg_terminate_backend(pid) from pg_stat_activity
-              where datname = current_database() and pid <> pg_backend_pid()""")
+    db.terminate_others()
     db.sql("delete from t where id in (1, 4000)")
     gate.open()
     run.catch_up(t)
@@ -49,7 +51,7 @@ def test_it_reconnects_when_the_server_is_back(db, lake, end):
 
     db.disconnect()
     getattr(db.server, end)()
-    run.logs("connection refused")
+    run.logs("cannot connect")
     db.server.start()
     db.sql("update t set v = v + 1")
     run.catch_up(t)
@@ -67,6 +69,7 @@ def make_certificate(server, folder, name):
     return folder / f"{name}.crt"
 
 
+@postgres_only
 @pytest.mark.private_server
 def test_tls_and_scram_for_a_user_who_is_no_superuser(db, lake, tmp_path):
     server = db.server
@@ -96,6 +99,7 @@ def test_tls_and_scram_for_a_user_who_is_no_superuser(db, lake, tmp_path):
     assert lake.places_that_hold(PASSWORD) == []
 
 
+@postgres_only
 def test_a_keyword_connection_string_works(db, lake):
     db.create_t(3)
     lake.source["url"] = f"host=127.0.0.1 port={db.server.port} user=postgres dbname={db.name}"
@@ -105,7 +109,7 @@ def test_a_keyword_connection_string_works(db, lake):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda each: each.name)
-def test_a_signal_ends_the_run_cleanly_and_frees_the_slot(db, lake, number):
+def test_a_signal_ends_the_run_cleanly_and_frees_the_source(db, lake, number):
     db.create_t(10)
     t = lake.follow()
     run = lake.start()
@@ -118,13 +122,13 @@ def test_a_signal_ends_the_run_cleanly_and_frees_the_slot(db, lake, number):
     t.assert_matches_source()
 
 
-def test_a_second_process_waits_for_the_slot_and_takes_over(db, lake):
+def test_a_second_process_waits_for_the_first_and_takes_over(db, lake):
     db.create_t(10)
     t = lake.follow()
     first = lake.start()
     first.catch_up(t)
     second = lake.start(elsewhere=True)
-    second.logs(f"warning.*{db.slot}")
+    second.logs("warning.*in use")
 
     db.sql("update t set v = 0")
     first.kill()

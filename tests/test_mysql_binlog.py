@@ -1,10 +1,12 @@
 """What a session or a server can put in the binlog, and what it can leave out."""
 
 import random
+import re
 import zlib
 
 import pytest
 
+from tests.harness.mysql import WITHOUT_GTIDS
 from tests.harness.sources import mysql_only
 
 pytestmark = mysql_only
@@ -53,7 +55,16 @@ def test_m3_partial_updates_of_json_are_decoded(db, lake, image):
     lake.sync()
     db.sql(f"set binlog_row_image = {image}, binlog_row_value_options = 'PARTIAL_JSON'")
     chance = random.Random(image)
-    paths = ["$.list[0]", "$.list[last]", "$.list[9]", "$.list", "$.new", "$.z", "$.list[1][0]"]
+    paths = [
+        "$.list[0]",
+        "$.list[last]",
+        "$.list[last-1]",
+        "$.list[9]",
+        "$.list",
+        "$.new",
+        "$.z",
+        "$.list[1][0]",
+    ]
     paths += [r'$."a \\"key\\""."é"', r'$."a \\"key\\"".c', r'$."a \\"key\\"".bb', "$.z.y"]
     values = ["1", "'longer than it was'", "json_array(7)", "json_object('y', 1.50)", "null"]
 
@@ -99,11 +110,11 @@ def test_m4_a_log_of_changes_has_what_the_binlog_tells_and_names_the_rest(db, la
     lake.sync()
     t.assert_matches_source()
     label = (
-        (None, ["reply"]) if db.value("select @@binlog_row_metadata") != "FULL" else ("why?", None)
+        (None, ("reply",)) if db.value("select @@binlog_row_metadata") != "FULL" else ("why?", None)
     )
     assert log.query("select _op, v, doc, reply, _absent from t where _op != 'read'") == [
         ("insert", 3, "1", *label),
-        ("update", 2, None, "ok", ["doc"]),
+        ("update", 2, None, "ok", ("doc",)),
     ]
 
 
@@ -122,7 +133,9 @@ def test_m4_minimal_images_need_the_key_that_the_server_takes_for_primary(db, la
 def test_doctor_tells_of_such_a_key_and_of_a_filter(db, lake):
     db.sql("create table t (id int primary key, a int not null unique)")
     lake.follow(key=["a"])
-    lake.command("doctor").fails("binlog_row_image = 'FULL'", "binlog-ignore-db")
+    doctor = lake.command("doctor").wait()
+    assert doctor.status == 1
+    assert "binlog_row_image = 'FULL'" in doctor.output and "binlog-ignore-db" in doctor.output
 
 
 def test_m4_a_default_that_the_catalog_does_not_spell_is_read(db, lake):
@@ -273,6 +286,7 @@ def test_m5_so_are_those_that_a_new_list_of_values_leaves_out(db, lake):
     t.assert_rows([(1,)])
 
 
+@pytest.mark.private_server(**WITHOUT_GTIDS, enforce_gtid_consistency="OFF")
 def test_rows_that_the_binlog_keeps_after_a_rollback_are_not_kept(db, lake, t):
     db.sql("create table scratch (n int) engine = MyISAM")
     lake.sync()
@@ -383,7 +397,8 @@ def test_m3_a_damaged_or_unknown_event_stops_with_its_position(db, lake, t, othe
     damage(data, start, end)
     file.write_bytes(data)
 
-    lake.once().fails("raw.t", "raw.other", f"{file.name}:{start}", "headwater resync")
+    run = lake.once().fails("raw.t", "raw.other", "headwater resync")
+    assert re.search(rf"{file.name}(:|' at ){start}\b", run.log)
     t.assert_rows(rows)
     lake.resync(other)
     db.sql("update other set v = 3")

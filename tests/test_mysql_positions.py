@@ -230,6 +230,16 @@ def test_start_at_goes_on_from_rows_that_were_written_with_no_copy(db, lake, t, 
     assert lake.verify(t)["compared"] == 2
 
 
+def test_start_at_copies_a_table_that_lacks_a_column_and_drops_none(db, lake, t):
+    tables = {"raw.t": {"id": "int"}, "raw.wide": {"id": "int", "v": "int", "w": "int"}}
+    for name, columns in tables.items():
+        lake.write(lake.declare(name, key=["id"], columns=columns), [{"id": 9}]).succeeds()
+        wide = lake.follow(name=name, start_at=db.position())
+    lake.once().fails("raw.wide", 'no column "w"')
+    t.assert_matches_source()
+    wide.assert_rows([(9, None, None)])
+
+
 def test_start_at_is_not_for_a_shard_that_is_found_later(db, lake):
     for schema in "s1", "late":
         db.sql(f"""create schema {schema}; create table {schema}.t (id int primary key);

@@ -53,7 +53,6 @@ def test_a_certificate_of_another_authority_or_host_is_refused(db, lake, t):
         assert doctor.status == 1 and word in doctor.output
 
 
-@pytest.mark.private_server(tls_version="")
 def test_a_user_who_must_show_a_certificate_can(db, lake, t):
     role = db.create_role()
     db.sql(f"alter user {role} require x509")
@@ -65,6 +64,7 @@ def test_a_user_who_must_show_a_certificate_can(db, lake, t):
     t.assert_matches_source()
 
 
+@pytest.mark.private_server(tls_version="")
 def test_required_tls_is_not_given_up(db, lake, t):
     lake.sync()
     lake.source["url"] += "?ssl-mode=REQUIRED"

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.harness.lake import SMALL_CHUNKS
+from tests.harness.sources import every_source
 
 # Each name, and the folder that a lake table of that name has.
 NAMES = {
@@ -57,6 +58,7 @@ def test_a_name_serves_as_schema_table_key_and_column(db, lake, name):
     assert {path.name for path in lake.warehouse.iterdir()} == {"_headwater", NAMES[name]}
 
 
+@every_source
 def test_tables_whose_names_differ_only_in_case_stay_apart(db, lake):
     db.create_t(1, "orders")
     db.create_t(2, '"Orders"')
@@ -92,6 +94,7 @@ def test_a_warehouse_folder_with_spaces_and_accents(db, lake):
     t.assert_matches_source()
 
 
+@every_source
 def test_a_source_column_called_written_at_must_be_excluded(db, lake):
     db.sql("create table t (id int primary key, _written_at text); insert into t values (1, 'x')")
     lake.follow()

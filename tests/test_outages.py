@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.harness.sources import every_source
 from tests.harness.standby import Standby
 
 MIB = 1 << 20
@@ -154,6 +155,7 @@ def test_a_major_upgrade_costs_no_copy(db, lake, t, slot_is_kept):
     assert lake.verify(t)["compared"] == 99
 
 
+@every_source
 @pytest.mark.parametrize("end", ["interrupt", "kill"])
 def test_a_standby_process_keeps_a_warm_index_and_takes_over(db, lake, t, end):
     active = lake.start()

@@ -82,7 +82,7 @@ def pause_before_commit(db, lake, *faults):
     writer.reach(gate)
     writer.freeze()
     gate.open()
-    db.terminate_walsender()
+    db.terminate_streamer()
     return writer
 
 

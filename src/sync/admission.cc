@@ -163,6 +163,7 @@ bool Mirror::Admit(const Enrolment& enrolment, const LogExtent& log) {
     const ColumnFit fit = Fit(member, enrolment.columns, enrolment.followed.same_table);
     iceberg::Definition layout = LayOutShared(spec_, fit.lake.columns);
     kind = Halt::Kind::kFailed;
+    if (takes_over_) CheckKeepsColumns(fit);
     if (spec_.rules.marks_deletes && fit.all_need_copies && !spec_.needs_approval &&
         !IsApproved(member,
                     "its key or a column's type changed, and the deleted rows that it keeps would "
@@ -186,6 +187,14 @@ bool Mirror::Admit(const Enrolment& enrolment, const LogExtent& log) {
     if (kind == Halt::Kind::kDisagrees) member.wanted = enrolment.columns;
     Stop(member, {kind, error});
     return false;
+  }
+}
+
+void Mirror::CheckKeepsColumns(const ColumnFit& fit) const {
+  for (const Field& field : columns_.fields) {
+    if (std::ranges::contains(fit.lake.former_names, field.name)) continue;
+    throw Misfit(spec_, std::format("{} has no column \"{}\" of the type {}", spec_.from.ToString(),
+                                    field.name, field.type.ToString()));
   }
 }
 
@@ -235,14 +244,16 @@ void Mirror::Accept(Member& member, const Enrolment& enrolment, const ColumnFit&
   if (!before) {
     // Without `_shard`, whatever rows the table has are taken to be its own.
     copies_again |= !spec_.sharded && members_.size() > 1;
+    if (std::exchange(takes_over_, false))
+      copies_again |= !followed.start || fit.lake.columns.fields.size() > columns_.fields.size();
     member.released.emplace();
     member.first_item = queue_.pushed();
     for (const std::string& notice : followed.description.notices)
       Decide(kWarning, &member, notice);
     if (followed.start) member.released->state.copy.Start({});
     Decide(kRoutine, &member,
-           followed.start ? "begin at " + ToString(*followed.start)
-                          : "copy " + member.table.ToString());
+           followed.start && !copies_again ? "begin at " + ToString(*followed.start)
+                                           : "copy " + member.table.ToString());
   } else if (before->selection != definition.selection) {
     copies_again = true;
     Decide(kWarning, &member,

@@ -75,6 +75,7 @@ void Mirror::LoadTable(const SourceRecord& record) {
     }
   }
   live_ = state.live;
+  takes_over_ = !spec_.start_at.empty() && state.shards.empty();
   writer_ = std::make_shared<JobWriter>(*std::move(table), std::move(state), spec_, context_);
 }
 

@@ -107,6 +107,7 @@ class Mirror {
   bool HasChangesDue(bool hurry, bool more_to_come) const;
   bool IsIncomplete() const;
   bool HasBecomeLive() const;
+  void CheckKeepsColumns(const ColumnFit& fit) const;
   void Decide(MirrorEvents::Weight weight, const Member* member, const std::string& text) const;
 
   const TableSpec spec_;
@@ -125,6 +126,7 @@ class Mirror {
   bool unreadable_ = false;
   bool live_ = false;
   bool has_awaited_ = false;
+  bool takes_over_ = false;  // The table has the rows that start_at goes on from, and no shard yet.
 
   std::shared_ptr<JobWriter> writer_;  // Shared with the job that is running.
   CommitQueue queue_;

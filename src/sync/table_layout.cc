@@ -54,7 +54,8 @@ iceberg::Definition LayOut(const TableSpec& spec, Schema columns) {
 }
 
 void CheckRules(const iceberg::Table& table, const TableSpec& spec) {
-  if (!FollowsASource(table)) throw Misfit(spec, "it is not a copy of " + spec.from.ToString());
+  if (!FollowsASource(table) && spec.start_at.empty())
+    throw Misfit(spec, "it is not a copy of " + spec.from.ToString());
   if (TableRules::Of(table.properties()) != spec.rules ||
       table.schema().key.empty() != spec.keeps_changes) {
     throw Misfit(spec, "it was filled under another on_delete or keep");

@@ -170,7 +170,11 @@ class Database(SourceDatabase):
         query = "select reply_time > %s from pg_stat_replication where pid = %s"
         return self.value(query, time, self.streamer())
 
-    def terminate_walsender(self):
+    def terminate_others(self):
+        self.sql("""select pg_terminate_backend(pid) from pg_stat_activity
+                    where datname = current_database() and pid <> pg_backend_pid()""")
+
+    def terminate_streamer(self):
         pid = wait_until(self.streamer, "the slot is in use")
         self.sql("select pg_terminate_backend(%s)", pid)
         wait_until(lambda: self.streamer() != pid, "the walsender has ended")

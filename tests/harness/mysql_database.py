@@ -83,7 +83,7 @@ class MysqlDatabase(SourceDatabase):
 
     def drop(self):
         self.disconnect()
-        self._kill("id != connection_id() and user != 'event_scheduler'")
+        self.terminate_others()
         self.sql("set foreign_key_checks = 0, global net_write_timeout = default")
         schemas = "select schema_name from information_schema.schemata where schema_name not in "
         for (schema,) in self.rows(schemas + SYSTEM_SCHEMAS):
@@ -131,6 +131,12 @@ class MysqlDatabase(SourceDatabase):
         """The id of the newest session that the binlog is being sent to, if there is one."""
         query = "select max(id) from information_schema.processlist where command like 'Binlog%'"
         return self.value(f"{query} and state is not null")
+
+    def terminate_others(self):
+        self._kill("id != connection_id() and user != 'event_scheduler'")
+
+    def terminate_streamer(self):
+        self._kill(f"id = {wait_until(self.streamer, 'the binlog is being sent')}")
 
     def time_out_streams_after(self, silence):
         self.sql(f"set global net_write_timeout = {silence.seconds}")

@@ -29,7 +29,8 @@ constexpr std::string_view kCharactersSql = R"(
       where maxlen = 4 and a.n between 129 and 132 and b.n between 48 and 57
         and c.n between 129 and 254 and d.n between 48 and 57)
   select bytes, ord(convert(convert(bytes using {0}) using utf32)) from candidate
-  where char_length(convert(bytes using {0})) = 1 and length(convert(bytes using {0})) = length(bytes))";
+  where char_length(convert(bytes using {0})) = 1 and length(convert(bytes using {0})) = length(bytes)
+    and length(convert(convert(bytes using {0}) using utf32)) = 4)";
 
 bool IsSurrogate(char32_t code) { return code >= 0xd800 && code <= 0xdfff; }
 

@@ -23,14 +23,19 @@ constexpr size_t kMaxLegs = 200;
 struct Leg {
   std::optional<std::string> key;
   size_t index = 0;
+  bool from_last = false;
 };
 
-// Takes `.key`, `."any key"` or `[3]` off the path.
+// Takes `.key`, `."any key"`, `[3]`, `[last]` or `[last-3]` off the path.
 std::optional<Leg> TakeLeg(std::string_view& path) {
   Leg leg;
   size_t end = 0;
-  if (path.starts_with('[')) {
-    const auto [stop, error] = std::from_chars(path.begin() + 1, path.end(), leg.index);
+  leg.from_last = path.starts_with("[last");
+  if (path.starts_with("[last]")) {
+    end = path.find(']') + 1;
+  } else if (path.starts_with('[')) {
+    const size_t digits = path.starts_with("[last-") ? path.find('-') + 1 : 1;
+    const auto [stop, error] = std::from_chars(path.begin() + digits, path.end(), leg.index);
     if (error != std::errc() || stop == path.end() || *stop != ']') return std::nullopt;
     end = stop + 1 - path.begin();
   } else if (path.starts_with(".\"")) {
@@ -68,7 +73,9 @@ class Node {
       return edit == Edit::kReplace;
     }
     const std::optional<Leg> leg = TakeLeg(path);
-    if (!leg || !(leg->key ? value_.is_object() : value_.is_array())) return false;
+    if (!leg || (leg->key && !value_.is_object())) return false;
+    // What is no array counts as an array of itself.
+    if (!leg->key && !value_.is_array()) return leg->index == 0 && Apply(edit, path, value);
     const auto place = Find(*leg);
     const bool exists = place != children_.end() && (!leg->key || place->key_ == *leg->key);
     if (!path.empty() || edit == Edit::kReplace) return exists && place->Apply(edit, path, value);
@@ -76,7 +83,7 @@ class Node {
       if (exists) children_.erase(place);
       return exists;
     }
-    if (exists && leg->key) return false;
+    if ((exists && leg->key) || leg->from_last) return false;
     children_.emplace(place, *value, leg->key.value_or(""));
     return true;
   }
@@ -104,6 +111,8 @@ class Node {
         children_.emplace_back(value_.At(at),
                                value_.is_object() ? std::string(value_.KeyAt(at)) : "");
     }
+    if (leg.from_last)
+      return leg.index < children_.size() ? children_.end() - 1 - leg.index : children_.end();
     if (!leg.key) return children_.begin() + std::min(leg.index, children_.size());
     const auto order = [](std::string_view key) { return std::pair(key.size(), key); };
     return std::ranges::lower_bound(children_, order(*leg.key), {},

@@ -16,14 +16,6 @@ Cursor Frontier::ReadEnd() {
   return Cursor(FilePlace::Of(status[0], std::stoull(status[1])));
 }
 
-// Those that have a GTID and have not finished committing. Each is listed with "#" and its session.
-GtidSet Frontier::ReadOwned() {
-  std::string text = server_.connection.Value("select @@global.gtid_owned");
-  for (size_t at = text.find('#'); at != std::string::npos; at = text.find('#', at))
-    text.erase(at, text.find_first_not_of("0123456789", at + 1) - at);
-  return GtidSet::Parse(text);
-}
-
 Cursor Frontier::Visible() {
   Barrier barrier{ReadEnd(), Clock::now()};
   if (!server_.by_gtid) Await([&] { return Passes(barrier); });
@@ -32,9 +24,10 @@ Cursor Frontier::Visible() {
 
 Cursor Frontier::Written() {
   if (server_.by_gtid) {
-    GtidSet running = ReadOwned();
+    GtidSet running = server_.ReadGtids("gtid_owned");
     Await([&] {
-      if (!running.empty()) running = running.Without(running.Without(ReadOwned()));
+      if (!running.empty())
+        running = running.Without(running.Without(server_.ReadGtids("gtid_owned")));
       return running.empty();
     });
   }

@@ -42,7 +42,6 @@ class Frontier {
   };
 
   Cursor ReadEnd();
-  GtidSet ReadOwned();
   bool Passes(Barrier& barrier);
   void Await(const std::function<bool()>& has_happened);
 

@@ -42,6 +42,12 @@ Planner::Plan Planner::Run(const TableRequest& request, const TableHistory& hist
   return plan;
 }
 
+// The catalog must not be older than a table's position.
+void Planner::AwaitVisible(const Cursor& position) {
+  if (server_.by_gtid && !frontier_.Visible().Has(position) && !frontier_.Written().Has(position))
+    AwaitGtids(server_, position.gtids());
+}
+
 // It may show statements that `as_of` lacks. The stream then reports them, and nothing comes of it.
 Shape Planner::Fresh(const TableRequest& request) {
   if (!visible_) visible_ = frontier_.Visible();
@@ -64,7 +70,7 @@ Shape Planner::Begin(const TableRequest& request, const TableHistory& history,
   if (const auto gap = LogRange(server_).FindGap(start))
     throw Error(ErrorKind::kConfig, "it cannot begin at start_at: " + *gap,
                 "Correct start_at, or remove it to have the table copied.");
-  if (server_.by_gtid) AwaitGtids(server_, start.gtids());
+  AwaitVisible(start);
   Traced traced = ReadSince(start, request, {});
   if (traced.statements.empty() && traced.upstream.empty()) {
     followed.start = Bookmark{start}.ToPosition();
@@ -87,7 +93,7 @@ Shape Planner::Continue(const TableRequest& request, const TableHistory& history
                 std::format("it is a copy of {}, and not of {}", before.table.name.ToString(),
                             request.table.ToString()));
   }
-  if (server_.by_gtid) AwaitGtids(server_, position.gtids());
+  AwaitVisible(position);
   now.shape.as_of = before.as_of;
   // A statement that leaves the catalog as it was is found once the stream comes to it.
   if (history.reshaped || history.afresh || !before.Shows(now.shape.table)) {

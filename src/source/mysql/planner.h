@@ -39,6 +39,7 @@ class Planner {
 
   Shape Begin(const TableRequest& request, const TableHistory& history, FollowedTable& followed);
   Shape Continue(const TableRequest& request, const TableHistory& history, FollowedTable& followed);
+  void AwaitVisible(const Cursor& position);
   Shape Fresh(const TableRequest& request);
   Traced ReadSince(const Cursor& from, const TableRequest& request, std::vector<Cascade> cascades);
 

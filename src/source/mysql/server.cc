@@ -87,7 +87,11 @@ Dialect Server::MakeDialect() const {
 }
 
 GtidSet Server::ReadGtids(std::string_view variable) {
-  return GtidSet::Parse(connection.Value(std::format("select @@global.{}", variable)));
+  std::string text = connection.Value(std::format("select @@global.{}", variable));
+  // An owned one is listed with "#" and its session.
+  for (size_t at = text.find('#'); at != std::string::npos; at = text.find('#', at))
+    text.erase(at, text.find_first_not_of("0123456789", at + 1) - at);
+  return GtidSet::Parse(text);
 }
 
 std::vector<std::string> Server::ReadLogStatus() {
@@ -112,7 +116,8 @@ std::optional<GtidSet> Server::ReadReceived() {
 
 LogRange::LogRange(Server& server) : uuid_(server.uuid), instance_(server.instance) {
   if (server.by_gtid) {
-    received_ = server.ReadReceived().value_or(GtidSet());
+    coming_ = server.ReadReceived().value_or(GtidSet());
+    coming_.Add(server.ReadGtids("gtid_owned"));
     purged_ = server.ReadGtids("gtid_purged");
     end_ = Cursor(server.ReadGtids("gtid_executed"));
     return;
@@ -154,7 +159,7 @@ std::optional<std::string> LogRange::FindGap(const Cursor& cursor) const {
     if (const GtidSet lost = purged_.Without(cursor.gtids()); !lost.empty())
       return std::format("the server has purged the transactions {}, which come after {}",
                          lost.ToString(), position);
-    if (const GtidSet ahead = cursor.gtids().Without(end_.gtids()).Without(received_);
+    if (const GtidSet ahead = cursor.gtids().Without(end_.gtids()).Without(coming_);
         !ahead.empty()) {
       return std::format(
           "the server lacks the transactions {}, which this table has, as after a restore from a "

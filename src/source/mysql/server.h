@@ -25,7 +25,7 @@ struct Server {
 
   Dialect MakeDialect() const;
 
-  // Those of a global variable.
+  // Those of a global variable. gtid_owned has those that have yet to finish committing.
   GtidSet ReadGtids(std::string_view variable);
 
   // The row that tells where the binlog ends, and which schemas it keeps and leaves out.
@@ -60,7 +60,7 @@ class LogRange {
   std::string instance_;
   Cursor end_;
   GtidSet purged_;
-  GtidSet received_;
+  GtidSet coming_;  // Received or committing.
   std::map<uint64_t, uint64_t> file_sizes_;
 };
 
