@@ -125,7 +125,7 @@ def test_a_column_is_excluded_with_no_copy_and_included_with_its_values(db, lake
     [
         ({"where": "v > 2"}, "select * from t where v > 2"),
         ({"mask": {"note": "redact"}}, "select id, v, '[redacted]' as note from t"),
-        ({"columns": {"v": "string"}}, "select id, v::text, note from t"),
+        ({"columns": {"v": "string"}}, "select id, v::text as v, note from t"),
     ],
     ids=["where", "mask", "columns"],
 )

@@ -16,11 +16,11 @@ def test_a_terminated_stream_is_replaced(db, lake):
     db.create_t(10)
     t = lake.follow()
     run = lake.start()
-    for _ in range(3):
+    for id in 1, 2, 3:
         run.catch_up(t)
         db.sql("update t set v = v + 1")
         db.terminate_streamer()
-        db.sql("delete from t where id = (select min(id) from t)")
+        db.sql(f"delete from t where id = {id}")
     run.catch_up(t)
     assert "warning" in run.interrupt().log
 

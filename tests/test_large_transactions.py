@@ -34,6 +34,7 @@ def stall_the_store_under_one_transaction(db, lake, rows, width, timeout, stall,
     before = db.rows(TOTALS)
     copied = len(t.snapshots())
 
+    db.terminate_others()  # MySQL is slow to notice that the last run has gone.
     gate = lake.gate(DATA_FILE)
     run = lake.start(gate)
     streamer = run.until(db.streamer, "it is streaming")

@@ -141,7 +141,7 @@ def test_columns_overrides_a_type(db, lake):
     db.sql("create table t (id int primary key, amount numeric(40, 3), code int, token text)")
     t = lake.follow(
         columns={"id": "long", "amount": "decimal(12, 3)", "code": "string"},
-        equals="select id, amount::numeric(12, 3), code::text, token from t",
+        equals="select id, amount::numeric(12, 3) as amount, code::text as code, token from t",
     )
     db.sql("insert into t values (1, 1.5, 7, 'a'), (2, -0.001, null, 'b')")
     lake.sync()

@@ -82,8 +82,9 @@ def test_c5_a_row_that_moves_ends_up_once_whichever_stream_is_late(lake, fleet, 
     eu2.sql("insert into shard2.t values (7, 8)")
     eu1.sql("delete from shard1.t where id = 7")
 
-    with Relay(eu1.server.port, limit=0) as relay:
-        fleet.entries[late] = fleet.entries[late].replace(f":{eu1.server.port}/", f":{relay.port}/")
+    port = (eu1 if late == "eu1" else eu2).server.port
+    with Relay(port, limit=0) as relay:
+        fleet.entries[late] = fleet.entries[late].replace(f":{port}/", f":{relay.port}/")
         run = lake.start()
         catch_up_shard(run, t, *((eu2, B) if late == "eu1" else (eu1, A)))
         assert len(t.rows("id = 7")) == (2 if late == "eu1" else 0)
@@ -220,7 +221,7 @@ def test_a_host_that_dies_within_a_large_transaction_holds_up_no_other(lake, fle
     t = fleet.follow()
     lake.config["memory_limit"] = "128MiB"
     lake.sync()
-    frail.sql("insert into shard2.t select i, i from generate_series(4, 60000) i")
+    frail.sql("insert into shard2.t select i, i from generate_series(4, 200000) i")
     totals = f"select count(*) from t where {of(B)}"
 
     with Relay(frail.server.port, limit=2**20) as relay:
@@ -238,8 +239,8 @@ def test_a_host_that_dies_within_a_large_transaction_holds_up_no_other(lake, fle
 
         frail.server.start()
         run.until(lambda: t.query(totals) != [(3,)], "the transaction arrives")
-    assert t.query(totals) == [(60000,)]
-    assert {t.query(totals, each)[0][0] for each in t.snapshots()[-5:]} <= {0, 3, 60000}
+    assert t.query(totals) == [(200000,)]
+    assert {t.query(totals, each)[0][0] for each in t.snapshots()[-5:]} <= {0, 3, 200000}
 
 
 def test_a_host_is_added_and_another_retired(lake, fleet, eu1, eu2):
@@ -307,9 +308,8 @@ def test_a_reshard_from_two_hosts_to_three_under_load(lake, fleet):
         new.create_shard(schema, rows=0)
         with routing:
             old, homes[schema] = homes[schema], new
-            rows = old.value(f"select json_agg(t)::text from {schema}.t")
-            records = f"json_populate_recordset(null::{schema}.t, %s)"
-            new.sql(f"insert into {schema}.t select * from {records}", rows)
+            rows = ", ".join(map(str, old.rows(f"select id, v from {schema}.t")))
+            new.sql(f"insert into {schema}.t values {rows}")
         old.sql(f"drop schema {schema} cascade")
 
     with ThreadPoolExecutor() as pool:

@@ -130,7 +130,7 @@ class MysqlDatabase(SourceDatabase):
     def streamer(self):
         """The id of the newest session that the binlog is being sent to, if there is one."""
         query = "select max(id) from information_schema.processlist where command like 'Binlog%'"
-        return self.value(f"{query} and state is not null")
+        return self.value(f"{query} and state like '%binlog%'")
 
     def terminate_others(self):
         self._kill("id != connection_id() and user != 'event_scheduler'")

@@ -1,5 +1,6 @@
 """Random changes to a source table, with a model of what it holds."""
 
+import itertools
 import random
 
 from tests.harness.rows import normalise
@@ -15,6 +16,7 @@ class Workload:
     def __init__(self, db, seed, rows=250):
         self.random = random.Random(seed)
         self._db = db
+        self._savepoints = itertools.count()
         self._key_count = 2 * rows
         self._changes = {
             self._insert: 20,
@@ -71,7 +73,8 @@ class Workload:
         self.rows = before
 
     def _rolled_back_savepoint(self):
-        self._rolled_back("savepoint s", "rollback to s; release s")
+        name = f"s{next(self._savepoints)}"
+        self._rolled_back(f"savepoint {name}", f"rollback to {name}; release {name}")
 
     def _used_key(self):
         """Often a recent one or one with a large value, so that changes pile up on a key."""

@@ -77,13 +77,14 @@ class Node {
     // What is no array counts as an array of itself.
     if (!leg->key && !value_.is_array()) return leg->index == 0 && Apply(edit, path, value);
     const auto place = Find(*leg);
-    const bool exists = place != children_.end() && (!leg->key || place->key_ == *leg->key);
+    const bool exists = leg->key ? place != children_.end() && place->key_ == *leg->key
+                                 : leg->index < children_.size();
     if (!path.empty() || edit == Edit::kReplace) return exists && place->Apply(edit, path, value);
     if (edit == Edit::kRemove) {
       if (exists) children_.erase(place);
       return exists;
     }
-    if ((exists && leg->key) || leg->from_last) return false;
+    if (exists && leg->key) return false;
     children_.emplace(place, *value, leg->key.value_or(""));
     return true;
   }
@@ -112,7 +113,7 @@ class Node {
                                value_.is_object() ? std::string(value_.KeyAt(at)) : "");
     }
     if (leg.from_last)
-      return leg.index < children_.size() ? children_.end() - 1 - leg.index : children_.end();
+      return leg.index < children_.size() ? children_.end() - 1 - leg.index : children_.begin();
     if (!leg.key) return children_.begin() + std::min(leg.index, children_.size());
     const auto order = [](std::string_view key) { return std::pair(key.size(), key); };
     return std::ranges::lower_bound(children_, order(*leg.key), {},

@@ -65,9 +65,11 @@ std::string Shape::ToString() const {
 }
 
 bool Shape::Shows(const CatalogTable& now) const {
-  CatalogTable bare = table;
-  for (Column& column : bare.columns) column.id = 0;
-  return bare == now;
+  const auto bare = [](CatalogTable each) {
+    for (Column& column : each.columns) column.id = 0;
+    return each;
+  };
+  return bare(table) == bare(now);
 }
 
 }  // namespace mysql
