@@ -1,4 +1,4 @@
-"""From MySQL: the first copy beside a client that discards rows, and catching up beside Debezium."""
+"""From MySQL: the first copy beside a bare client, and catching up beside Debezium."""
 
 import json
 import os

@@ -116,8 +116,9 @@ def from_postgres() -> Seeds:
                     yield "copy", join(header, copy)
                 db.execute("update t set id = id + 2; delete from t where id = 3; truncate t")
                 for function, binary in ("peek", "true"), ("get", "false"):
-                    rows = db.execute(f"""select data from pg_logical_slot_{function}_binary_changes(
-                        's', null, null, 'proto_version', '1', 'publication_names', 'p', 'binary', '{binary}')""")
+                    rows = db.execute(f"""
+                        select data from pg_logical_slot_{function}_binary_changes('s', null, null,
+                          'proto_version', '1', 'publication_names', 'p', 'binary', '{binary}')""")
                     yield "pgoutput", join(header, (data for (data,) in rows))
                 db.execute("drop table t")
 

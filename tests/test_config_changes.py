@@ -1,6 +1,7 @@
 """A changed config needs no manual step, and `run --dry-run` says beforehand what it would do."""
 
 import pytest
+
 from tests.harness.sources import every_source, postgres_only
 
 pytestmark = every_source

@@ -14,9 +14,9 @@ from tests.harness.damage import DAMAGES
 from tests.harness.faults import COMMIT
 from tests.harness.lake import SMALL_CHUNKS
 from tests.harness.rows import normalise
+from tests.harness.sources import every_source
 from tests.harness.waiting import wait_until
 from tests.harness.workload import Workload
-from tests.harness.sources import every_source, postgres_only
 
 pytestmark = every_source
 

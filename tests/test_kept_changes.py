@@ -1,8 +1,8 @@
 """`on_delete: mark` and `keep: changes`."""
 
 from tests.harness.rows import normalise
+from tests.harness.sources import every_source
 from tests.harness.workload import Workload
-from tests.harness.sources import every_source, postgres_only
 
 pytestmark = every_source
 

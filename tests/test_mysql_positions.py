@@ -31,13 +31,17 @@ def t(db, lake):
     return lake.follow()
 
 
+def reset_binlog(db):
+    return "reset master" if db.value("select version()") < "8.2" else "reset binary logs and gtids"
+
+
 @pytest.fixture
 def replica(db):
     """It replicates `db` from the start, and is writable."""
     with Mysql() as server:
         copy = MysqlDatabase(server, translates=False)
         copy.acknowledgements = db.acknowledgements
-        copy.sql(f"""reset {"master" if db.value("select version()") < "8.2" else "binary logs and gtids"};
+        copy.sql(f"""{reset_binlog(db)};
                      change replication source to source_host = '127.0.0.1', source_user = 'root',
                        source_port = {db.server.port}, source_auto_position = 1;
                      start replica""")
@@ -70,8 +74,7 @@ def test_m6_a_set_with_holes_and_tags_is_kept_exactly(db, lake, t):
 
 @pytest.mark.private_server(**WITHOUT_GTIDS)
 def test_m6_file_999999_comes_before_1000000(db, lake):
-    reset = "master" if db.value("select version()") < "8.2" else "binary logs and gtids"
-    db.sql(f"reset {reset} to 999999; create table t (id int primary key)")
+    db.sql(f"{reset_binlog(db)} to 999999; create table t (id int primary key)")
     t = lake.follow()
     lake.sync()
     for id in range(3):

@@ -7,7 +7,7 @@ import pytest
 from tests.harness.churn import Churn
 from tests.harness.lake import SMALL_CHUNKS
 from tests.harness.rows import normalise
-from tests.harness.sources import every_source, postgres_only
+from tests.harness.sources import every_source
 
 pytestmark = every_source
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.harness.database import Database
 from tests.harness.lake import SMALL_CHUNKS
-from tests.harness.workload import Workload
 from tests.harness.sources import every_source, postgres_only
+from tests.harness.workload import Workload
 
 pytestmark = every_source
 

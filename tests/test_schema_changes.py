@@ -8,9 +8,9 @@ from tests.harness.lake import SMALL_CHUNKS
 from tests.harness.readers import read_with_clickhouse, read_with_pyiceberg
 from tests.harness.relay import Relay
 from tests.harness.rows import arrow_rows, assert_same_rows, normalise
+from tests.harness.sources import every_source, postgres_only
 from tests.harness.spark import read_with_spark
 from tests.harness.table import is_live
-from tests.harness.sources import every_source, postgres_only
 
 pytestmark = every_source
 

@@ -1,7 +1,8 @@
 """The changes that wait for a person."""
 
 import pytest
-from tests.harness.sources import every_source, postgres_only
+
+from tests.harness.sources import every_source
 
 pytestmark = every_source
 

@@ -1,6 +1,7 @@
 """C8: a migration reaches one shard long before the others."""
 
 import pytest
+
 from tests.harness.sources import every_source, postgres_only
 
 pytestmark = every_source

@@ -10,8 +10,8 @@ import pytest
 
 from tests.harness.fleet import follow_shards
 from tests.harness.relay import Relay
-from tests.harness.table import Query
 from tests.harness.sources import every_source, postgres_only
+from tests.harness.table import Query
 
 pytestmark = every_source
 

@@ -8,8 +8,8 @@ import pytest
 
 from tests.harness.database import PASSWORD
 from tests.harness.lake import SMALL_CHUNKS
-from tests.harness.standby import Standby
 from tests.harness.sources import every_source, postgres_only
+from tests.harness.standby import Standby
 
 pytestmark = every_source
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from tests.harness.lake import SMALL_CHUNKS
+from tests.harness.sources import every_source, postgres_only
 from tests.harness.table import is_live
 from tests.harness.workload import Workload
-from tests.harness.sources import every_source, postgres_only
 
 pytestmark = every_source
 

@@ -21,7 +21,8 @@ TOTALS = """select count(*) as customers, sum(orders) as orders, count(score) as
 def create_customers(cursor: Any) -> None:
     cursor.execute("create database crm")
     cursor.execute("""create table crm.customers (
-                        id int primary key, email varchar(80) not null, orders int not null default 0,
+                        id int primary key, email varchar(80) not null,
+                        orders int not null default 0,
                         spent decimal(10, 2) not null default 0)""")
     cursor.executemany(
         "insert into crm.customers (id, email) values (%s, %s)",

@@ -62,7 +62,8 @@ class Churn:
             f"update {table} set {column} = '{value}' where id between {key} and {key + 5}": 30,
             f"update {table} set big = {big} where id = {key}": 10,
             f"""update {table} set id = {other} where id = {key}
-                and (select n from (select count(*) n from {table} where id = {other}) s) = 0""": 20,
+                and (select n from (select count(*) n from {table}
+                                    where id = {other}) s) = 0""": 20,
             f"delete from {table} where id = {key}": 10,
             f"truncate {table}": 0.3,
         }
