@@ -47,7 +47,7 @@ set(store_libraries aws-cpp-sdk-s3 aws-cpp-sdk-core aws-crt-cpp xxhash)
 set(codec_libraries Parquet::parquet_shared simdjson z)
 set(client_libraries curl pq mariadb ssl crypto simdjson)
 set(iceberg_libraries roaring)
-set(source_libraries zstd)
+set(source_libraries zstd aws-checksums)
 set(sql_libraries duckdb)
 set(pipeline_libraries yaml-cpp crypto)
 
@@ -83,6 +83,7 @@ foreach(layer IN LISTS layers)
 endforeach()
 
 add_executable(headwater src/app/main.cc)
+target_compile_options(headwater PRIVATE -Og)  # It only reads the command line.
 target_compile_definitions(headwater PRIVATE HEADWATER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(headwater headwater_app)
 

@@ -75,7 +75,12 @@ scenarios:
 	$(use_python)
 	"$$python" -m pytest -n $(JOBS) -m '$(QUICK)'
 
-test: unit lint scenarios
+# The scenarios often wait, and clang-tidy uses that time.
+test: unit
+	nice -n 19 $(MAKE) --no-print-directory lint & lint=$$!
+	trap 'wait' EXIT
+	$(MAKE) --no-print-directory scenarios
+	wait $$lint
 
 sanitized:
 	$(MAKE) --no-print-directory build BUILD=build-sanitized SANITIZE=address,undefined

@@ -14,7 +14,7 @@ from tests.harness.damage import DAMAGES
 from tests.harness.faults import COMMIT
 from tests.harness.lake import SMALL_CHUNKS
 from tests.harness.rows import normalise
-from tests.harness.sources import every_source
+from tests.harness.sources import every_source, mysql_in_full
 from tests.harness.waiting import wait_until
 from tests.harness.workload import Workload
 
@@ -126,6 +126,7 @@ def test_a_fault_at_each_step_of_the_stream(db, lake, fault, seed, options):
         ),
     ],
 )
+@mysql_in_full
 def test_a_fault_at_each_step_of_upkeep_and_of_a_second_writer(
     db, lake, request, fault, command, store
 ):
@@ -171,6 +172,7 @@ def test_a_fault_at_each_step_of_upkeep_and_of_a_second_writer(
 
 @pytest.mark.parametrize("victim", ["write", "run"])
 @pytest.mark.parametrize("store", ["local", pytest.param("s3", marks=pytest.mark.full)])
+@mysql_in_full
 def test_a_kill_at_each_step_of_the_writer_that_lost_a_race(db, lake, request, store, victim):
     """It is held before its commit while the other changes the same rows, so it must redo them."""
     db.create_t(10)

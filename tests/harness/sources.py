@@ -15,6 +15,9 @@ every_source = pytest.mark.sources("postgres", "mysql")
 postgres_only = pytest.mark.sources("postgres")
 mysql_only = pytest.mark.sources("mysql")
 
+# For a long test in which the source plays a small part.
+mysql_in_full = pytest.mark.sources("postgres", pytest.param("mysql", marks=pytest.mark.full))
+
 # NOBLOB leaves large values out of the log as Postgres does, and is otherwise the default.
 MYSQL_SETTINGS = {"binlog_row_image": "NOBLOB"} | json.loads(
     os.environ.get("HEADWATER_TEST_MYSQL_SETTINGS", "{}")

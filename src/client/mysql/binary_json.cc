@@ -7,6 +7,7 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 #include <format>
 
 #include "client/mysql/decimal.h"
@@ -83,6 +84,19 @@ void PrintDouble(double value, CellBuffer& out) {
   const std::string_view fixed = print(std::chars_format::fixed);
   out.AppendBytes(fixed);
   if (!fixed.contains('.')) out.AppendBytes(".0");
+}
+
+// How many bytes come before the first that needs an escape.
+size_t CountPlain(std::string_view text) {
+  using Bytes = uint8_t __attribute__((vector_size(8)));
+  const auto needs_escape = [](auto c) { return (c < ' ') | (c == '"') | (c == '\\'); };
+  size_t at = 0;
+  for (Bytes bytes{}; at + sizeof bytes <= text.size(); at += sizeof bytes) {
+    std::memcpy(&bytes, &text[at], sizeof bytes);
+    if (std::bit_cast<uint64_t>(needs_escape(bytes)) != 0) break;
+  }
+  while (at < text.size() && needs_escape(static_cast<uint8_t>(text[at])) == 0) ++at;
+  return at;
 }
 
 // A value of one of SQL's types.
@@ -183,7 +197,8 @@ class JsonValue::Printer {
 };
 
 JsonValue JsonValue::Root(std::string_view document) {
-  if (document.empty()) return {kLiteral, {"", 1}};
+  static constexpr char kNull = 0;
+  if (document.empty()) return {kLiteral, {&kNull, 1}};
   return {static_cast<uint8_t>(document.front()), document.substr(1)};
 }
 
@@ -227,10 +242,9 @@ void JsonValue::Print(CellBuffer& out) const { Printer(bytes_.size(), out).Print
 void PrintJsonString(std::string_view text, CellBuffer& out) {
   constexpr std::string_view kEscaped = "\"\\\b\f\n\r\t";
   constexpr std::string_view kLetters = "\"\\bfnrt";
-  const auto needs_escape = [](unsigned char c) { return c < ' ' || c == '"' || c == '\\'; };
   out.Append('"');
   while (true) {
-    const size_t plain = std::ranges::find_if(text, needs_escape) - text.begin();
+    const size_t plain = CountPlain(text);
     out.AppendBytes(text.substr(0, plain));
     if (plain == text.size()) break;
     if (const size_t known = kEscaped.find(text[plain]); known != std::string_view::npos) {

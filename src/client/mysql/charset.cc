@@ -3,6 +3,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <cstring>
 #include <format>
 #include <map>
 #include <mutex>
@@ -43,9 +44,13 @@ void AppendUtf8(char32_t code, std::string& out) {
 }
 
 bool IsAscii(std::string_view text) {
-  char all = 0;
-  for (const char c : text) all |= c;
-  return (all & 0x80) == 0;
+  uint64_t all = 0;
+  for (uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    all |= word;
+  }
+  for (const char c : text) all |= static_cast<uint8_t>(c);
+  return (all & 0x8080'8080'8080'8080) == 0;
 }
 
 // From 0x90308130 on, GB18030 counts through the characters beyond the BMP.

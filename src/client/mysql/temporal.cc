@@ -37,14 +37,15 @@ Temporal FromEpoch(uint64_t seconds, uint32_t micros) {
           .micros = micros};
 }
 
-// Takes a number off the text, and the one character after it.
-uint32_t TakeNumber(std::string_view& text) {
+// Takes so many digits off the text, and the one character after them.
+[[gnu::always_inline]] inline uint32_t TakeNumber(std::string_view& text, size_t digits) {
+  if (digits > text.size() || digits > kMaxScale) ThrowMalformed();
   uint32_t value = 0;
-  size_t at = 0;
-  for (; at < text.size() && text[at] >= '0' && text[at] <= '9'; ++at)
+  for (size_t at = 0; at < digits; ++at) {
+    if (text[at] < '0' || text[at] > '9') ThrowMalformed();
     value = value * 10 + (text[at] - '0');
-  if (at == 0 || at > kMaxScale) ThrowMalformed();
-  text.remove_prefix(std::min(at + 1, text.size()));
+  }
+  text.remove_prefix(std::min(digits + 1, text.size()));
   return value;
 }
 
@@ -93,15 +94,18 @@ Temporal Temporal::Parse(Family family, std::string_view text) {
   Temporal value{.negative = family == Family::kTime && text.starts_with('-')};
   text.remove_prefix(value.negative ? 1 : 0);
   if (family != Family::kTime) {
-    for (uint32_t* field : {&value.year, &value.month, &value.day}) *field = TakeNumber(text);
+    value.year = TakeNumber(text, 4);
+    value.month = TakeNumber(text, 2);
+    value.day = TakeNumber(text, 2);
   }
   if (family != Family::kDate) {
-    for (uint32_t* field : {&value.hour, &value.minute, &value.second}) *field = TakeNumber(text);
+    value.hour = TakeNumber(text, family == Family::kTime ? text.find(':') : 2);
+    value.minute = TakeNumber(text, 2);
+    value.second = TakeNumber(text, 2);
   }
-  if (const size_t scale = text.size(); scale > 0) {
-    if (scale > kMaxScale) ThrowMalformed();
-    value.micros = TakeNumber(text) * kMicrosPerDigit[scale];
-  }
+  const size_t scale = text.size();
+  value.micros = TakeNumber(text, scale);
+  value.micros *= kMicrosPerDigit[scale];
   return value;
 }
 

@@ -1,6 +1,6 @@
 #include "source/mysql/log_walker.h"
 
-#include <zlib.h>
+#include <aws/checksums/crc.h>
 
 #include <algorithm>
 #include <format>
@@ -54,7 +54,7 @@ void LogWalker::Verify(std::string_view bytes, Event& event) {
   if (!has_checksums_) return;
   Expect(event.body.size() >= kChecksumSize, "an event has no checksum");
   const size_t size = bytes.size() - kChecksumSize;
-  Expect(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), size) ==
+  Expect(aws_checksums_crc32_ex(reinterpret_cast<const uint8_t*>(bytes.data()), size, 0) ==
              LittleEndian(bytes.substr(size)),
          "an event fails its checksum");
   event.body.remove_suffix(kChecksumSize);

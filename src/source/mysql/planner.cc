@@ -21,6 +21,7 @@ std::vector<NamedColumn> NamedColumns(const Shape& shape) {
 
 bool PassesNameOn(const Shape& before, const Shape& now, const TableRequest& request) {
   std::vector<std::string> key;
+  key.reserve(now.key.size());
   for (const int64_t id : now.key)
     key.push_back(std::ranges::find(now.table.columns, id, &Column::id)->name);
   return CheckNamedColumns(now.table.name.ToString(), NamedColumns(before), NamedColumns(now),

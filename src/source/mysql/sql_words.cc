@@ -22,8 +22,8 @@ std::string TakeQuoted(std::string_view& sql, bool has_escapes) {
   size_t at = 1;
   for (; at < sql.size(); ++at) {
     if (sql[at] == quote && !sql.substr(at + 1).starts_with(quote)) break;
-    if ((sql[at] == quote || (has_escapes && sql[at] == '\\')) && ++at == sql.size()) break;
-    text += sql[at];
+    if (sql[at] == quote || (has_escapes && sql[at] == '\\')) ++at;
+    text += sql.substr(at, 1);
   }
   sql.remove_prefix(std::min(at + 1, sql.size()));
   return text;

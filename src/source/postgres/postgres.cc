@@ -194,7 +194,7 @@ class PostgresSource : public Source {
   Connection connection_;
   TableWatch::LogEnd log_end_ = [this] { return ReachableLogEnd(connection_); };
   std::optional<LogPosition> opened_at_;  // The start that OpenLog gave, until it is streamed.
-  LogPosition known_until_{};             // The end that it gave before any table was followed.
+  LogPosition known_until_;               // The end that it gave before any table was followed.
 
   // By handle.
   SourceTables tables_;

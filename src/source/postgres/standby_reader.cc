@@ -95,7 +95,7 @@ class StandbyReader : public SourceReader {
   std::unique_ptr<SourceReader> primary_;
   std::unique_ptr<SourceReader> standby_;
   std::optional<Connection> clock_;  // Asks how far the primary's log has come.
-  LogPosition floor_{};
+  LogPosition floor_;
 };
 
 }  // namespace

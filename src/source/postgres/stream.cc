@@ -233,8 +233,8 @@ class Stream : public ChangeStream {
   int64_t sample_messages_ = 0;
   Clock::time_point ask_after_;
   Duration ask_interval_ = kFirstAskInterval;
-  LogPosition released_{};  // The server was last asked to release the log before it.
-  LogPosition batches_end_{};
+  LogPosition released_;  // The server was last asked to release the log before it.
+  LogPosition batches_end_;
 };
 
 }  // namespace
