@@ -30,14 +30,15 @@ bool IsSmall(const FileFacts& file, int64_t max_bytes) { return file.live_bytes 
 
 // Takes out the files whose rewriting brings a partition's deleted rows within its allowance. A
 // file that lost its rows quickly will soon have lost more, and is cheaper to rewrite then; so the
-// share that a file has lost is weighed by how long that took.
-Files TakeWasteful(Files& files, int64_t max_bytes) {
+// share that a file has lost is weighed by how long that took. Time before the writer began does
+// not count, or a backlog would have every old file rewritten first.
+Files TakeWasteful(Files& files, int64_t max_bytes, Duration writing_for) {
   int64_t excess = Sum(files, &FileFacts::deleted_bytes) -
                    std::max(Sum(files, &FileFacts::live_bytes) / kLivePerDeleted, max_bytes / 8);
   if (excess <= 0) return {};
-  std::ranges::stable_sort(files, {}, [](const FileFacts* file) {
+  std::ranges::stable_sort(files, {}, [&](const FileFacts* file) {
     return static_cast<double>(file->deleted_bytes) / static_cast<double>(file->live_bytes + 1) *
-           static_cast<double>(std::max<int64_t>(file->age.count(), 1));
+           static_cast<double>(std::max<int64_t>(std::min(file->age, writing_for).count(), 1));
   });
   Files taken;
   for (; excess > 0; files.pop_back()) {
@@ -99,10 +100,10 @@ std::vector<FileGroup> Plan(std::span<const FileFacts> files, int64_t max_bytes,
 }  // namespace
 
 std::vector<FileGroup> PlanUpkeep(std::span<const FileFacts> files, int64_t max_bytes,
-                                  Duration purge_after) {
+                                  Duration purge_after, Duration writing_for) {
   return Plan(files, max_bytes, [&](Files partition) {
     const bool quiet = std::ranges::min(partition, {}, &FileFacts::age)->age >= kQuietAfter;
-    Files chosen = TakeWasteful(partition, max_bytes);
+    Files chosen = TakeWasteful(partition, max_bytes, writing_for);
     Files small;
     for (const FileFacts* file : partition) {
       if (file->deleted_bytes > 0 && file->age >= purge_after) {

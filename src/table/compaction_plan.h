@@ -25,7 +25,7 @@ struct FileFacts {
 // partition has more than one deleted row for six live ones, and a file once it has any and is
 // older than `purge_after`.
 std::vector<FileGroup> PlanUpkeep(std::span<const FileFacts> files, int64_t max_bytes,
-                                  Duration purge_after);
+                                  Duration purge_after, Duration writing_for = Duration::max());
 
 // Whatever makes these files fewer or leaves them with no deleted row.
 std::vector<FileGroup> PlanThorough(std::span<const FileFacts> files, int64_t max_bytes);

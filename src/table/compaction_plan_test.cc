@@ -36,6 +36,7 @@ TEST(CompactionPlan, AFileThatLosesRowsFastWaitsForOneThatLostThemSlowly) {
   std::vector<FileFacts> files = {
       {0, {}, kFull, 0, 1h}, {1, {}, 800'000, 200'000, 1h}, {2, {}, 700'000, 300'000, 1min}};
   EXPECT_EQ(Plan(files), Groups{{1}});
+  EXPECT_EQ(PlanUpkeep(files, kFull, 24h, /*writing_for=*/1min), Groups{{2}});
   files[2].age = 1h;
   EXPECT_EQ(Plan(files), Groups{{2}});
   files.push_back({3, {}, kFull, 0, 1h});

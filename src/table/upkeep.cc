@@ -55,14 +55,16 @@ void Upkeep::Help() {
   if (groups.empty()) {
     task_.wait();
   } else {
-    CompactionOf(std::span(groups).first(1))()();
+    CompactionOf(std::span(groups).first(settling_ ? groups.size() : 1))()();
   }
 }
 
 void Upkeep::Settle(const std::stop_token& stop) {
   if (writer_.in_progress()) return;
   const std::stop_callback cancel(stop, [this] { cancel_.request_stop(); });
-  for (Step(); task_.valid() && !stop.stop_requested(); Step()) task_.wait();
+  settling_ = true;
+  for (Step(); task_.valid() && !stop.stop_requested(); Step()) Help();
+  settling_ = false;
 }
 
 void Upkeep::Finish() {
@@ -84,7 +86,10 @@ std::vector<FileGroup> Upkeep::Plan() {
   std::vector<FileFacts> facts = Facts();
   std::erase_if(facts, [this](const FileFacts& file) { return busy_.contains(file.number); });
   const WriterOptions& options = writer_.options();
-  return PlanUpkeep(facts, options.files.max_bytes, options.retention.purge_after);
+  auto groups =
+      PlanUpkeep(facts, options.files.max_bytes, options.retention.purge_after, Now() - began_at_);
+  if (settling_) groups.resize((groups.size() + 1) / 2);  // The other thread takes the rest.
+  return groups;
 }
 
 std::vector<FileFacts> Upkeep::Facts() {

@@ -27,7 +27,7 @@ class Upkeep {
   // call it again.
   Timestamp Step();
 
-  // Works until nothing is due.
+  // Works until nothing is due, on the pool and on this thread.
   void Settle(const std::stop_token& stop);
 
   // Rewrites the files that are there now, until they are few and hold no deleted row; or only for
@@ -62,8 +62,10 @@ class Upkeep {
   std::future<Continuation> task_;
   std::set<FileNumber> busy_;  // The inputs of `task_`.
   FileNumber next_file_at_start_ = 0;
+  Timestamp began_at_ = Now();
   Timestamp sweep_at_;
   int lost_in_a_row_ = 0;
+  bool settling_ = false;
   std::unordered_map<FileNumber, int64_t> bytes_per_row_;
 };
 
