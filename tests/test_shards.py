@@ -221,7 +221,7 @@ def test_a_host_that_dies_within_a_large_transaction_holds_up_no_other(lake, fle
     t = fleet.follow()
     lake.config["memory_limit"] = "128MiB"
     lake.sync()
-    frail.sql("insert into shard2.t select i, i from generate_series(4, 200000) i")
+    frail.sql("insert into shard2.t select i, i from generate_series(4, 300000) i")
     totals = f"select count(*) from t where {of(B)}"
 
     with Relay(frail.server.port, limit=2**20) as relay:
@@ -239,8 +239,8 @@ def test_a_host_that_dies_within_a_large_transaction_holds_up_no_other(lake, fle
 
         frail.server.start()
         run.until(lambda: t.query(totals) != [(3,)], "the transaction arrives")
-    assert t.query(totals) == [(200000,)]
-    assert {t.query(totals, each)[0][0] for each in t.snapshots()[-5:]} <= {0, 3, 200000}
+    assert t.query(totals) == [(300000,)]
+    assert {t.query(totals, each)[0][0] for each in t.snapshots()[-5:]} <= {0, 3, 300000}
 
 
 def test_a_host_is_added_and_another_retired(lake, fleet, eu1, eu2):
