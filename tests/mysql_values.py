@@ -206,4 +206,11 @@ COLUMNS = [
     Column("geometrycollection", "binary", lambda r: f"geometrycollection(point({r.random()}, 0))"),
 ]
 
-VECTOR = Column("vector(3)", "list<float>", vector, lambda value: struct.unpack("<3f", value))
+# PyMySQL does not know the type.
+VECTOR = Column(
+    "vector(3)",
+    "list<float>",
+    vector,
+    lambda value: struct.unpack("<3f", value),
+    "cast({} as binary)",
+)
