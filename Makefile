@@ -8,7 +8,8 @@ SHELL := bash
 .ONESHELL:
 .SILENT:
 .NOTPARALLEL:
-.PHONY: build demo format lint unit scenarios test sanitized test-full fuzz bench soak clean
+.PHONY: build demo format lint unit scenarios test sanitized slow other-postgres other-mysql \
+  test-full fuzz bench soak clean
 
 POSTGRES ?= 18
 OTHER_POSTGRES := 14 15 16 17
@@ -23,6 +24,8 @@ COMPILER = $$tools/bin/x86_64-conda-linux-gnu-g++
 ALIKE_IN_EACH_POSTGRES := $(addsuffix .py,catalog crashes formats history readers s3 tooling \
   upkeep write writers)
 QUICK := not full and not soak
+# Scenarios often wait, so two of them share each core.
+PYTEST = "$$python" -m pytest -n $$((2 * $(JOBS)))
 
 define use_tools
 tools=$$(tools/provide build)
@@ -73,9 +76,9 @@ unit:
 scenarios:
 	$(MAKE) --no-print-directory build TARGET='headwater store_test'
 	$(use_python)
-	"$$python" -m pytest -n $(JOBS) -m '$(QUICK)'
+	$(PYTEST) -m '$(QUICK)'
 
-# The scenarios often wait, and clang-tidy uses that time.
+# clang-tidy uses what time the scenarios leave.
 test: unit
 	nice -n 19 $(MAKE) --no-print-directory lint & lint=$$!
 	trap 'wait' EXIT
@@ -85,18 +88,26 @@ test: unit
 sanitized:
 	$(MAKE) --no-print-directory build BUILD=build-sanitized SANITIZE=address,undefined
 	$(use_python)
-	HEADWATER_BIN=$$PWD/build-sanitized/headwater "$$python" -m pytest -n $(JOBS) -m '$(QUICK)' \
+	HEADWATER_BIN=$$PWD/build-sanitized/headwater $(PYTEST) -m '$(QUICK)' \
 	  $(addprefix tests/test_,table.py stream.py copy.py types.py selection.py upkeep.py \
 	  mysql_binlog.py mysql_types.py)
 
-test-full: test sanitized
+test-full: test sanitized slow other-postgres other-mysql
+
+slow: build
 	$(use_python)
-	"$$python" -m pytest -n $(JOBS) -m full
+	$(PYTEST) -m full
+
+other-postgres: build
+	$(use_python)
 	for version in $(OTHER_POSTGRES); do
-	  HEADWATER_TEST_POSTGRES=$$version "$$python" -m pytest -n $(JOBS) -m '$(QUICK) and not mysql' \
+	  HEADWATER_TEST_POSTGRES=$$version $(PYTEST) -m '$(QUICK) and not mysql' \
 	    $(addprefix --ignore=tests/test_,$(ALIKE_IN_EACH_POSTGRES))
 	done
-	on_mysql() { "$$python" -m pytest -n $(JOBS) -m '$(QUICK) and mysql'; }
+
+other-mysql: build
+	$(use_python)
+	on_mysql() { $(PYTEST) -m '$(QUICK) and mysql'; }
 	for version in $(OTHER_MYSQL); do HEADWATER_TEST_MYSQL=$$version on_mysql; done
 	HEADWATER_TEST_MYSQL_SETTINGS='{"gtid_mode": "OFF", "binlog_row_metadata": "FULL"}' on_mysql
 

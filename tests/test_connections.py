@@ -51,7 +51,7 @@ def test_it_reconnects_when_the_server_is_back(db, lake, end):
 
     db.disconnect()
     getattr(db.server, end)()
-    run.logs("cannot connect")
+    run.logs("cannot connect.*connection refused")
     db.server.start()
     db.sql("update t set v = v + 1")
     run.catch_up(t)
@@ -128,7 +128,7 @@ def test_a_second_process_waits_for_the_first_and_takes_over(db, lake):
     first = lake.start()
     first.catch_up(t)
     second = lake.start(elsewhere=True)
-    second.logs("warning.*in use")
+    second.logs(f"warning.*{db.claim}.*in use")
 
     db.sql("update t set v = 0")
     first.kill()

@@ -150,6 +150,16 @@ def test_m4_a_default_that_the_catalog_does_not_spell_is_read(db, lake):
     t.assert_matches_source()
 
 
+@pytest.mark.parametrize("tenant", ["varbinary(8) default ''", "int default 0"])
+def test_m4_so_is_such_a_default_in_the_key(db, lake, tenant):
+    db.sql(f"create table t (tenant {tenant}, id int, primary key (tenant, id))")
+    t = lake.follow()
+    lake.sync()
+    db.sql("set binlog_row_image = MINIMAL; insert t set id = 2; alter table t add index (id)")
+    lake.sync()
+    t.assert_matches_source()
+
+
 @pytest.mark.parametrize(
     "statement",
     [
@@ -196,17 +206,28 @@ def test_m4_so_does_one_that_may_reach_the_table_through_another_name(
     if running:
         db.session().connection.query(through)
     db.session(f"set binlog_format = STATEMENT; {statement}")
-    run.logs("logged as a statement")
+    run.logs("raw.t.*logged as a statement")
+    run.kill()
+    lake.once().fails("raw.t", "statement")
+    t.assert_rows([(1, 1), (2, 2)])
 
 
 def test_a_statement_that_only_reads_the_table_stops_nothing(db, lake, t):
-    db.sql("create table checksums (sum int)")
+    db.sql("""create table checksums (sum int);
+              create trigger g before insert on t for each row set new.v = 0""")
     lake.sync()
     db.session("set binlog_format = STATEMENT; replace into checksums select sum(v) from t")
     db.sql("""analyze table t; optimize table t; create index v on t (v); flush privileges;
               create table if not exists t (id int); update t set v = 0""")
     lake.sync_without_copy()
     t.assert_matches_source()
+
+
+def test_truncating_a_temporary_table_of_the_same_name_loses_no_row(db, lake, t):
+    lake.sync()
+    db.session("set binlog_format = STATEMENT; create temporary table t (id int); truncate t")
+    lake.sync()
+    t.assert_rows([(1, 1), (2, 2)])
 
 
 FAMILY = """create table grand (id int primary key);
@@ -398,7 +419,8 @@ def test_m3_a_damaged_or_unknown_event_stops_with_its_position(db, lake, t, othe
     file.write_bytes(data)
 
     run = lake.once().fails("raw.t", "raw.other", "headwater resync")
-    assert re.search(rf"{file.name}(:|' at ){start}\b", run.log)
+    at = "' at " if damage is cut_off else ":"  # The server finds the cut, and words it.
+    assert re.search(rf"{file.name}{at}{start}\b", run.log)
     t.assert_rows(rows)
     lake.resync(other)
     db.sql("update other set v = 3")

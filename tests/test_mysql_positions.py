@@ -1,6 +1,7 @@
 """M6: positions, gaps and failover. And `start_at`, and reading from a replica."""
 
 import contextlib
+import itertools
 
 import pytest
 
@@ -52,6 +53,11 @@ def replica(db):
 
 def replicate(db, replica):
     assert replica.value("select wait_for_executed_gtid_set(%s, 60)", db.position()) == 0
+
+
+def write_rows(lake, *ids):
+    t = lake.declare("raw.t", key=["id"], columns={"id": "int", "v": "int"})
+    lake.write(t, [{"id": id, "v": id} for id in ids]).succeeds()
 
 
 def commit_as(db, gtid, statement):
@@ -162,6 +168,43 @@ def test_m6_failover_to_a_replica_and_back_needs_no_step(db, lake, t, replica):
 
 
 @by_gtid
+def test_m6_a_planned_switchover_is_followed(db, lake, t, replica):
+    replicate(db, replica)
+    lake.source["url"] = [db.url(), replica.url()]
+    run = lake.start()
+    run.catch_up(t)
+    db.sql("set global super_read_only = on")
+    replica.sql("stop replica; reset replica all; insert into t values (3, 3)")
+    t.origin = Query(replica, "select * from t")
+    run.catch_up(t)
+
+
+@by_gtid
+@pytest.mark.parametrize("promoted", [False, True], ids=["the primary is back", "it is gone"])
+def test_m6_a_replica_that_lags_is_waited_for_until_it_is_promoted(db, lake, t, replica, promoted):
+    replicate(db, replica)
+    replica.sql("stop replica")
+    lake.source["url"] = [db.url(), replica.url()]
+    db.sql("insert into t values (3, 3)")
+    lake.sync()
+    db.disconnect()
+    db.server.stop()
+    reads = lake.trace("copy.read:*")
+    run = lake.start(reads)
+    run.logs("waiting for the replica")
+    if promoted:
+        run.interrupt()
+        replica.sql("reset replica all")
+        lake.once().fails("gap", "lacks")
+    else:
+        db.server.start()
+        replica.sql("start replica")
+        db.sql("insert into t values (4, 4)")
+        run.catch_up(t)
+        assert not reads.steps()
+
+
+@by_gtid
 def test_m6_a_replica_that_lacks_what_was_read_is_a_gap(db, lake, t, replica):
     replicate(db, replica)
     replica.sql("stop replica")
@@ -214,14 +257,27 @@ def test_the_copy_reads_from_a_replica_once_that_has_caught_up(db, lake, t, repl
     run.catch_up(t)
 
 
+@pytest.mark.full
+@by_gtid
+def test_a_replica_that_stands_still_is_named_after_a_minute(db, lake, t, replica):
+    replicate(db, replica)
+    replica.sql("stop replica")
+    db.sql("update t set v = 0")
+    lake.source["copy_from"] = replica.url()
+    run = lake.start()
+    run.until(lambda: "has applied none" in run.log, "it gives up waiting", patience=120)
+    assert f":{replica.server.port}" in run.log and "show replica status" in run.log
+    replica.sql("start replica")
+    run.catch_up(t)
+
+
 @pytest.mark.parametrize(
     "mode", ["gtid", pytest.param("file", marks=pytest.mark.private_server(**WITHOUT_GTIDS))]
 )
 def test_start_at_goes_on_from_rows_that_were_written_with_no_copy(db, lake, t, mode):
     start = db.position()
     db.sql("update t set v = 10 where id = 1; insert into t values (3, 3)")
-    lake.declare("raw.t", key=["id"], columns={"id": "int", "v": "int"})
-    lake.write(t, [{"id": 1, "v": 1}, {"id": 2, "v": 2}]).succeeds()
+    write_rows(lake, 1, 2)
 
     lake.follow(start_at=start)
     assert start in lake.command("run", "--dry-run").succeeds().output
@@ -231,6 +287,68 @@ def test_start_at_goes_on_from_rows_that_were_written_with_no_copy(db, lake, t, 
     lake.sync_without_copy()
     t.assert_matches_source()
     assert lake.verify(t)["compared"] == 2
+
+
+def test_a_kill_at_each_step_of_taking_over_with_start_at_loses_no_row(db, lake, t):
+    start = db.position()
+    db.sql("update t set v = 10 where id = 1; insert into t values (3, 3)")
+    for nth in itertools.count(1):
+        lake.reset()
+        write_rows(lake, 1, 2)
+        lake.follow(start_at=start)
+        run = lake.once(f"store.*@{nth}=kill").wait()
+        assert t.rows() in ([(1, 1), (2, 2)], [(1, 10), (2, 2)], t.source_rows())
+        lake.sync_without_copy()
+        t.assert_matches_source()
+        if run.status == 0:
+            break
+    assert nth > 3
+
+
+@pytest.mark.parametrize("options", [{"mask": {"v": "redact"}}, {"where": "id = 1"}], ids=str)
+def test_start_at_keeps_no_value_that_a_mask_or_where_withholds(db, lake, options):
+    rows = [{"id": 1, "v": "open"}, {"id": 2, "v": "secret"}]
+    db.sql(
+        "create table t (id int primary key, v text); insert t values (1, 'open'), (2, 'secret')"
+    )
+    lake.write(lake.declare("raw.t", key=["id"], columns={"id": "int"}), rows).succeeds()
+    t, copied = lake.follow(start_at=db.position(), **options), lake.follow(name="raw.u", **options)
+    assert "headwater erase" in lake.sync().log
+    assert t.rows() == copied.rows() and "secret" not in str(t.rows())
+
+
+def test_a_start_at_that_is_refused_and_removed_leaves_no_deleted_row(db, lake, t):
+    write_rows(lake, 1, 2)
+    lake.follow(start_at=db.position())
+    db.sql("delete from t where id = 2")
+    db.purge_log()
+    lake.once().fails("start_at", "remove it")
+    lake.follow()
+    lake.sync()
+    t.assert_matches_source()
+
+
+def test_start_at_warns_of_a_table_that_has_no_rows(db, lake, t):
+    lake.follow(start_at=db.position())
+    assert "only those that change after start_at" in lake.sync().log
+
+
+@pytest.mark.private_server(**WITHOUT_GTIDS)
+def test_start_at_within_a_transaction_is_refused(db, lake, t):
+    file, start = db.position().split(":")
+    db.sql("update t set v = 0")
+    map_at = db.sql(f"show binlog events in '{file}' from {start}")[2][1]
+    for place in map_at, map_at + 3:
+        lake.follow(start_at=f"{file}:{place}")
+        lake.once().fails("cannot begin at start_at", "no transaction begins there")
+
+
+def test_start_at_names_both_types_of_a_column_that_differs(db, lake, t):
+    lake.write(
+        lake.declare("raw.t", key=["id"], columns={"id": "int"}), [{"id": 1, "v": "a"}]
+    ).succeeds()
+    lake.follow(start_at=db.position())
+    lake.once().fails('"v" has the type string', "gives int")
 
 
 def test_start_at_copies_a_table_that_lacks_a_column_and_drops_none(db, lake, t):

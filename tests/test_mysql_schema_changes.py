@@ -75,8 +75,21 @@ def test_a_change_is_copied_only_where_the_log_does_not_tell_it(db, lake, t, cha
     assert bool(reads.steps()) == copies
 
 
-def test_values_that_a_lenient_session_makes_fit_are_copied(db, lake, t):
-    db.sql("set sql_mode = ''; alter table t modify note char(3) not null")
+@pytest.mark.parametrize(
+    ("columns", "value", "mode", "change"),
+    [
+        ("v char(3)", "null", "", "char(3) not null"),
+        ("v tinytext", "repeat('x', 200)", "", "varchar(100)"),
+        ("v tinytext", "rpad('x', 200, ' ')", "STRICT_ALL_TABLES", "varchar(100)"),
+        ("v char(5)", "'x'", "PAD_CHAR_TO_FULL_LENGTH", "varchar(9)"),
+        ("v enum('a'), n int as (v + 0)", "'a'", "STRICT_ALL_TABLES", "enum('z', 'a')"),
+    ],
+)
+def test_values_that_a_new_definition_changes_are_copied(db, lake, columns, value, mode, change):
+    db.sql(f"create table t (id int primary key, {columns}); insert t set id = 1, v = {value}")
+    t = lake.follow()
+    lake.sync()
+    db.session(f"set sql_mode = '{mode}'; alter table t modify v {change}")
     lake.sync()
     t.assert_matches_source()
 

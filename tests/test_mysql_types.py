@@ -119,6 +119,20 @@ def test_m8_such_a_date_in_a_key_stops_the_table(db, lake):
     lake.once().fails("key", "day: string")
 
 
+@pytest.mark.parametrize(
+    ("charset", "exact", "twin"), [("cp932", "81e0", "8790"), ("cp1251", "3f", "98")]
+)
+def test_m9_keys_that_unicode_cannot_tell_apart_stop_the_table(db, lake, charset, exact, twin):
+    db.sql(f"""create table t (id varchar(4) collate {charset}_bin primary key);
+               insert into t values (x'{exact}')""")
+    t = lake.follow()
+    lake.sync()
+    t.assert_matches_source()
+    db.session(f"set sql_mode = ''; insert into t values (_{charset} x'{twin}')")
+    lake.follow(name="raw.copied")
+    lake.once().fails("raw.t", "raw.copied", "no exact form in Unicode")
+
+
 @pytest.mark.private_server(default_time_zone="+09:00")
 def test_m8_a_time_is_a_signed_duration_and_a_datetime_is_not_shifted(db, lake):
     tables = by_both_paths(

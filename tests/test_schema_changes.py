@@ -451,7 +451,7 @@ def test_the_past_is_read_with_the_columns_that_it_had(db, lake):
     t = lake.follow()
     lake.sync()
     lake.command("pin", t.name, "before").succeeds()
-    db.sql("alter table t alter v type text; alter table t rename v to w")
+    db.sql("alter table t alter v type text using 'x'; alter table t rename v to w")
     lake.sync()
     query = ["query", "select v from raw.t", "--as-of", "before", "--format", "csv"]
     assert lake.command(*query).succeeds().output == "v\n1\n"

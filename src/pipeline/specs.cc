@@ -22,6 +22,7 @@ TableSpec SpecOf(const Config& config, const Warehouse& warehouse, const TableCo
             .unique_across_shards = table.unique_across_shards,
             .of_family = table.of_family,
             .needs_approval = table.stops_on_schema_change,
+            .withholds = !table.selection.where.empty() || !table.selection.mask.empty(),
             .start_at = table.start_at,
             .request = MakeRequest(table),
             .make_shaper = std::bind_front(MakeShaper, table),

@@ -38,6 +38,12 @@ void ChangeBuilder::EndRow(Op op) {
   for (const int column : schema_.key) {
     if (columns_[column]->TakeNulledCount() == 0) continue;
     const Field& field = schema_.fields[column];
+    if (field.type.kind == TypeKind::kString) {
+      throw Error(
+          ErrorKind::kInput,
+          std::format("key {} has a character with no exact form in Unicode", ColumnTitle(column)),
+          "Change that row's key, or name another `key` in the config.");
+    }
     throw Error(ErrorKind::kInput,
                 std::format("key {} has a value that a {} cannot hold", ColumnTitle(column),
                             field.type.ToString()),

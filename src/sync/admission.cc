@@ -163,7 +163,9 @@ bool Mirror::Admit(const Enrolment& enrolment, const LogExtent& log) {
     const ColumnFit fit = Fit(member, enrolment.columns, enrolment.followed.same_table);
     iceberg::Definition layout = LayOutShared(spec_, fit.lake.columns);
     kind = Halt::Kind::kFailed;
-    if (takes_over_) CheckKeepsColumns(fit);
+    if (columns_taken_over_ > 0 &&
+        std::ranges::none_of(members_, [](auto& each) { return each.second.released.has_value(); }))
+      CheckKeepsColumns(fit);
     if (spec_.rules.marks_deletes && fit.all_need_copies && !spec_.needs_approval &&
         !IsApproved(member,
                     "its key or a column's type changed, and the deleted rows that it keeps would "
@@ -193,9 +195,31 @@ bool Mirror::Admit(const Enrolment& enrolment, const LogExtent& log) {
 void Mirror::CheckKeepsColumns(const ColumnFit& fit) const {
   for (const Field& field : columns_.fields) {
     if (std::ranges::contains(fit.lake.former_names, field.name)) continue;
-    throw Misfit(spec_, std::format("{} has no column \"{}\" of the type {}", spec_.from.ToString(),
-                                    field.name, field.type.ToString()));
+    const std::optional<int> namesake = fit.lake.columns.Find(field.name);
+    throw Misfit(
+        spec_, namesake
+                   ? std::format(R"(its column "{}" has the type {}, and {} gives {})", field.name,
+                                 field.type.ToString(), spec_.from.ToString(),
+                                 fit.lake.columns.fields[*namesake].type.ToString())
+                   : std::format(R"({} has no column "{}")", spec_.from.ToString(), field.name));
   }
+}
+
+// Whether the rows that a new shard may have in the table need no copy to be right.
+bool Mirror::CanGoOnFromRows(const Member& member, const FollowedTable& followed,
+                             const ColumnFit& fit) const {
+  if (!followed.start) return spec_.start_at.empty() && columns_taken_over_ == 0;
+  if (columns_taken_over_ > 0 && spec_.withholds) {
+    Decide(kWarning, &member,
+           "the rows that it has did not pass its where and mask, so it is copied. They stay in "
+           "its history until `headwater erase`");
+    return false;
+  }
+  if (columns_.fields.empty()) {
+    Decide(kWarning, &member,
+           "it has no rows yet, so it will hold only those that change after start_at");
+  }
+  return columns_taken_over_ == 0 || fit.lake.columns.fields.size() <= columns_taken_over_;
 }
 
 // If not, it stops the shard.
@@ -244,8 +268,7 @@ void Mirror::Accept(Member& member, const Enrolment& enrolment, const ColumnFit&
   if (!before) {
     // Without `_shard`, whatever rows the table has are taken to be its own.
     copies_again |= !spec_.sharded && members_.size() > 1;
-    if (std::exchange(takes_over_, false))
-      copies_again |= !followed.start || fit.lake.columns.fields.size() > columns_.fields.size();
+    copies_again |= !CanGoOnFromRows(member, followed, fit);
     member.released.emplace();
     member.first_item = queue_.pushed();
     for (const std::string& notice : followed.description.notices)

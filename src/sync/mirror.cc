@@ -75,7 +75,8 @@ void Mirror::LoadTable(const SourceRecord& record) {
     }
   }
   live_ = state.live;
-  takes_over_ = !spec_.start_at.empty() && state.shards.empty();
+  if (state.shards.empty() && table->current() != nullptr)
+    columns_taken_over_ = columns_.fields.size();
   writer_ = std::make_shared<JobWriter>(*std::move(table), std::move(state), spec_, context_);
 }
 

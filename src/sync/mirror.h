@@ -107,6 +107,8 @@ class Mirror {
   bool HasChangesDue(bool hurry, bool more_to_come) const;
   bool IsIncomplete() const;
   bool HasBecomeLive() const;
+  bool CanGoOnFromRows(const Member& member, const FollowedTable& followed,
+                       const ColumnFit& fit) const;
   void CheckKeepsColumns(const ColumnFit& fit) const;
   void Decide(MirrorEvents::Weight weight, const Member* member, const std::string& text) const;
 
@@ -126,7 +128,7 @@ class Mirror {
   bool unreadable_ = false;
   bool live_ = false;
   bool has_awaited_ = false;
-  bool takes_over_ = false;  // The table has the rows that start_at goes on from, and no shard yet.
+  size_t columns_taken_over_ = 0;  // Of a table that had rows before it had a shard.
 
   std::shared_ptr<JobWriter> writer_;  // Shared with the job that is running.
   CommitQueue queue_;

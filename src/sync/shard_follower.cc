@@ -115,8 +115,7 @@ void ShardFollower::CountNulled(const NulledCounts& counts) {
       spdlog::warn(
           "{}: column \"{}\" has values that its type in the lake cannot hold, such as NaN or "
           "a date that no calendar has. They become NULL, and `status` counts them. To keep "
-          "numbers "
-          "and dates as text, give the column the type string under `columns`.",
+          "numbers and dates as text, give the column the type string under `columns`.",
           title_, column);
     }
     state().nulled[column] += count;

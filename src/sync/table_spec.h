@@ -28,6 +28,7 @@ struct TableSpec {
   bool unique_across_shards = false;
   bool of_family = false;
   bool needs_approval = false;  // A schema change stops it.
+  bool withholds = false;       // It has a where or a mask.
 
   std::map<std::string, std::string> start_at;  // By host. See TableHistory.
   TableRequest request;                         // But for the table's name.

@@ -21,11 +21,11 @@ struct FileFacts {
 };
 
 // Small files merge in tiers, so a row is rewritten a few times and stays with rows of its age. A
-// partition that has gone quiet merges sooner. Files are also rewritten while a
-// partition has more than one deleted row for six live ones, and a file once it has any and is
-// older than `purge_after`.
+// partition that has gone quiet merges sooner. Files are also rewritten while a partition has more
+// than one deleted row for six live ones, and a file once it has any and is older than
+// `purge_after`. No file has been losing rows for longer than `writing_for`.
 std::vector<FileGroup> PlanUpkeep(std::span<const FileFacts> files, int64_t max_bytes,
-                                  Duration purge_after, Duration writing_for = Duration::max());
+                                  Duration purge_after, Duration writing_for);
 
 // Whatever makes these files fewer or leaves them with no deleted row.
 std::vector<FileGroup> PlanThorough(std::span<const FileFacts> files, int64_t max_bytes);

@@ -17,7 +17,7 @@ std::vector<FileFacts> SmallFiles(FileNumber count, Duration age) {
   return files;
 }
 
-Groups Plan(const std::vector<FileFacts>& files) { return PlanUpkeep(files, kFull, 24h); }
+Groups Plan(const std::vector<FileFacts>& files) { return PlanUpkeep(files, kFull, 24h, 48h); }
 
 TEST(CompactionPlan, SmallFilesMergeByCountAndSoonerOnceQuiet) {
   EXPECT_EQ(Plan(SmallFiles(7, 1s)), Groups{});

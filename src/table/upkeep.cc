@@ -37,9 +37,8 @@ Duration SweepInterval(const Retention& retention) {
 
 Timestamp Upkeep::Step() {
   if (writer_.in_progress()) return Now() + kPoll;
-  while (task_.valid() && !IsReady(task_) && IsFarBehind()) Help();
-  if (IsReady(task_)) Finish();
-  if (!task_.valid()) StartWhatIsDue();
+  while (task_.valid() && !IsReady(task_) && IsFarBehind()) Help(Share::kOneGroup);
+  Advance(Share::kAll);
   return task_.valid() ? Now() + kPoll : sweep_at_;
 }
 
@@ -50,45 +49,45 @@ bool Upkeep::IsFarBehind() const {
              std::max(files.live_row_count() / kMinLivePerDeleted, kFewDeletedRows);
 }
 
-void Upkeep::Help() {
-  const std::vector<FileGroup> groups = Plan();
+void Upkeep::Help(Share share) {
+  const std::vector<FileGroup> groups = Plan(share);
   if (groups.empty()) {
     task_.wait();
   } else {
-    CompactionOf(std::span(groups).first(settling_ ? groups.size() : 1))()();
+    CompactionOf(groups)()();
   }
 }
 
 void Upkeep::Settle(const std::stop_token& stop) {
   if (writer_.in_progress()) return;
   const std::stop_callback cancel(stop, [this] { cancel_.request_stop(); });
-  settling_ = true;
-  for (Step(); task_.valid() && !stop.stop_requested(); Step()) Help();
-  settling_ = false;
+  for (Advance(Share::kHalf); task_.valid() && !stop.stop_requested(); Advance(Share::kHalf))
+    Help(Share::kHalf);
 }
 
-void Upkeep::Finish() {
-  busy_.clear();
-  task_.get()();
-}
-
-void Upkeep::StartWhatIsDue() {
+void Upkeep::Advance(Share share) {
+  if (IsReady(task_)) {
+    busy_.clear();
+    task_.get()();
+  }
+  if (task_.valid()) return;
   next_file_at_start_ = writer_.files().next_number();
   if (Now() >= sweep_at_) {
     StartSweep();
-  } else if (const std::vector<FileGroup> groups = Plan(); !groups.empty()) {
+  } else if (const std::vector<FileGroup> groups = Plan(share); !groups.empty()) {
     busy_ = groups | std::views::join | std::ranges::to<std::set>();
     task_ = pool_.Submit(CompactionOf(groups));
   }
 }
 
-std::vector<FileGroup> Upkeep::Plan() {
+std::vector<FileGroup> Upkeep::Plan(Share share) {
   std::vector<FileFacts> facts = Facts();
   std::erase_if(facts, [this](const FileFacts& file) { return busy_.contains(file.number); });
   const WriterOptions& options = writer_.options();
   auto groups =
       PlanUpkeep(facts, options.files.max_bytes, options.retention.purge_after, Now() - began_at_);
-  if (settling_) groups.resize((groups.size() + 1) / 2);  // The other thread takes the rest.
+  if (share != Share::kAll && !groups.empty())
+    groups.resize(share == Share::kHalf ? (groups.size() + 1) / 2 : 1);
   return groups;
 }
 

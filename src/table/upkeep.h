@@ -45,15 +45,17 @@ class Upkeep {
   using Continuation = std::move_only_function<void()>;
   using Task = std::move_only_function<Continuation()>;
 
+  // Half leaves the rest of what is due to the other thread.
+  enum class Share { kAll, kHalf, kOneGroup };
+
+  void Advance(Share share);
   bool IsFarBehind() const;
-  void Help();
-  void StartWhatIsDue();
-  std::vector<FileGroup> Plan();
+  void Help(Share share);
+  std::vector<FileGroup> Plan(Share share);
   Task CompactionOf(std::span<const FileGroup> groups);
   void ExpireSnapshots();
   void Fence(const Sweep& sweep);
   void StartSweep();
-  void Finish();
   std::vector<FileFacts> Facts();
 
   TableWriter& writer_;
@@ -65,7 +67,6 @@ class Upkeep {
   Timestamp began_at_ = Now();
   Timestamp sweep_at_;
   int lost_in_a_row_ = 0;
-  bool settling_ = false;
   std::unordered_map<FileNumber, int64_t> bytes_per_row_;
 };
 

@@ -93,7 +93,7 @@ class Database(SourceDatabase):
 
     def __init__(self, server):
         super().__init__(server, f"s{uuid.uuid4().hex[:10]}")
-        self.slot = self.publication = f"headwater_{self.name}"
+        self.claim = self.slot = self.publication = f"headwater_{self.name}"
         with server.connect() as admin:
             admin.execute(f"create database {self.name}")
 

@@ -16,6 +16,7 @@ REWRITES = [
     (r"(\w+)::numeric(\(.*?\))", r"cast(\1 as decimal\2)"),
     (r"md5\(((?:[^()]|\([^()]*\))*)\)", r"left(sha2(\1, 256), 32)"),
     (r"\brandom\(\)", "rand()"),
+    (r"^(alter table \w+ alter \w+ type text) using 'x'$", r"\1"),
     (r"\balter (\w+) type (\w+(?:\(.*?\))?)", r"modify \1 \2"),
     (r"\btext (primary key|default)", r"varchar(200) \1"),
     (r"\b(modify \w+) text", r"\1 varchar(200)"),

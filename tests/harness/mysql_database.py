@@ -72,6 +72,7 @@ class MysqlDatabase(SourceDatabase):
 
     kind = "mysql"
     empty_t = "delete from t"  # TRUNCATE would end the transaction.
+    claim = "the source"  # What a run holds, as messages name it.
 
     def __init__(self, server, translates=True):
         super().__init__(server, f"s{uuid.uuid4().hex[:10]}")

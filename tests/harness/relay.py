@@ -38,7 +38,7 @@ class Relay(socketserver.ThreadingTCPServer):
 
     def _pass(self, sender, receiver, limit):
         with contextlib.suppress(OSError):
-            while piece := sender.recv(1 << 20):
+            while piece := sender.recv(limit if 0 < limit < 1 << 20 else 1 << 20):
                 if limit > 0:
                     receiver.sendall(piece)
                     limit -= len(piece)

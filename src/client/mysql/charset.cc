@@ -29,7 +29,9 @@ constexpr std::string_view kCharactersSql = R"(
     union all select char(a.n, b.n, c.n, d.n) from byte a, byte b, byte c, byte d, charset
       where maxlen = 4 and a.n between 129 and 132 and b.n between 48 and 57
         and c.n between 129 and 254 and d.n between 48 and 57)
-  select bytes, ord(convert(convert(bytes using {0}) using utf32)) from candidate
+  select bytes, ord(convert(convert(bytes using {0}) using utf32)),
+    cast(convert(convert(convert(bytes using {0}) using utf32) using {0}) as binary) = bytes
+  from candidate
   where char_length(convert(bytes using {0})) = 1 and length(convert(bytes using {0})) = length(bytes)
     and length(convert(convert(bytes using {0}) using utf32)) = 4)";
 
@@ -75,23 +77,26 @@ std::shared_ptr<const Charset> Charset::Unicode(std::string_view name) {
   return charset;
 }
 
-std::shared_ptr<const Charset> Charset::Find(const std::string& name, Connection& connection) {
+std::shared_ptr<const Charset> Charset::Find(const std::string& name, Connection& connection,
+                                             bool is_exact) {
   static std::mutex mutex;
-  static std::map<std::string, std::shared_ptr<const Charset>> learnt;
+  static std::map<std::pair<std::string, bool>, std::shared_ptr<const Charset>> learnt;
   if (auto unicode = Unicode(name)) return unicode;
   std::unique_lock lock(mutex);
-  if (learnt.contains(name)) return learnt.at(name);
+  if (learnt.contains({name, is_exact})) return learnt.at({name, is_exact});
   lock.unlock();
   auto charset = std::make_shared<Charset>();
+  charset->is_exact_ = is_exact;
   charset->Learn(name, connection);
   lock.lock();
-  return learnt[name] = std::move(charset);
+  return learnt[{name, is_exact}] = std::move(charset);
 }
 
 void Charset::Learn(const std::string& name, Connection& connection) {
   single_bytes_.fill(kNone);
   connection.ForEachRow(
       std::format(kCharactersSql, QuoteName(name), QuoteLiteral(name)), [&](const Row& row) {
+        if (is_exact_ && row.Int(2) == 0) return;
         const auto bytes = static_cast<uint32_t>(BigEndian(row.View(0)));
         (row.View(0).size() == 1 ? single_bytes_[bytes] : sequences_[bytes]) = row.Int(1);
       });
@@ -122,10 +127,11 @@ char32_t Charset::TakeFromTable(std::string_view& text) const {
       code = found->second;
     } else if (is_gb18030_ && size == kLongestSequence) {
       code = CountGb18030(text);
+      if (is_exact_ && code == U'?') return kNone;
     }
   }
   text.remove_prefix(code == kNone ? 1 : size);
-  return code == kNone ? U'?' : code;
+  return code == kNone && !is_exact_ ? U'?' : code;
 }
 
 char32_t Charset::TakeUnits(std::string_view& text) const {

@@ -21,7 +21,11 @@ class Charset {
 
   // Any by its name. The server's tables differ from iconv's here and there, so the others are read
   // from the server, once for each process.
-  static std::shared_ptr<const Charset> Find(const std::string& name, Connection& connection);
+  //
+  // The server gives some characters the same code point, or a question mark. Keys must stay apart,
+  // so with `is_exact` only those that come back from Unicode as they were can be turned.
+  static std::shared_ptr<const Charset> Find(const std::string& name, Connection& connection,
+                                             bool is_exact = false);
 
   // The result points into `text` or `scratch`. Nothing if UTF-8 cannot hold it: the server takes
   // halves of surrogate pairs for characters.
@@ -40,6 +44,7 @@ class Charset {
   Encoding encoding_ = Encoding::kTable;
   std::array<char32_t, 256> single_bytes_{};
   std::unordered_map<uint32_t, char32_t> sequences_;  // By their bytes, big-endian.
+  bool is_exact_ = false;
   bool is_gb18030_ = false;
   bool keeps_ascii_ = false;
 };

@@ -12,6 +12,7 @@
 #include <charconv>
 #include <format>
 #include <mutex>
+#include <system_error>
 #include <utility>
 
 // It needs mysql.h before it.
@@ -306,16 +307,23 @@ bool Connection::Await(int socket, short events, Duration limit) {
 }
 
 int Connection::OnWait(int socket, char is_read, int /*timeout_millis*/) noexcept {
-  return in_use->Await(socket, is_read != 0 ? POLLIN : POLLOUT, in_use->silence_limit_) ? 1 : 0;
+  Connection& self = *in_use;
+  if (!self.Await(socket, is_read != 0 ? POLLIN : POLLOUT, self.silence_limit_)) return 0;
+  if (self.established_ || is_read != 0) return 1;
+  // The library would report any failure to connect as "in progress".
+  socklen_t size = sizeof self.socket_error_;
+  getsockopt(socket, SOL_SOCKET, SO_ERROR, &self.socket_error_, &size);
+  return self.socket_error_ == 0 ? 1 : 0;
 }
 
 void Connection::ThrowFailure() const {
   if (last_wait_ == StopSignal::Wait::kStopped)
     throw Error(ErrorKind::kCancelled, "stopped while waiting for the server");
   const unsigned code = mysql_errno(mysql_.get());
-  const std::string report = last_wait_ == StopSignal::Wait::kTimedOut
-                                 ? "it did not answer within " + FormatDuration(silence_limit_)
-                                 : mysql_error(mysql_.get());
+  std::string report = mysql_error(mysql_.get());
+  if (socket_error_ != 0) report = std::system_category().message(socket_error_);
+  if (last_wait_ == StopSignal::Wait::kTimedOut)
+    report = "it did not answer within " + FormatDuration(silence_limit_);
   throw established_ ? CommandFailure(code, report, login_) : ConnectFailure(code, report, login_);
 }
 

@@ -98,6 +98,7 @@ class Connection {
   StopSignal stop_;
   Duration silence_limit_;
   StopSignal::Wait last_wait_ = StopSignal::Wait::kReady;
+  int socket_error_ = 0;  // Of the last address that was tried.
   bool established_ = false;
   std::unique_ptr<st_mysql, void (*)(st_mysql*)> mysql_;
 };

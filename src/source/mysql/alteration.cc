@@ -167,6 +167,7 @@ class AlterationParser {
 Alteration Alteration::Parse(SqlScanner words, const SqlMode& mode) {
   Alteration alteration = AlterationParser().Run(words);
   alteration.is_strict = mode.is_strict;
+  alteration.pads_chars = mode.pads_chars;
   return alteration;
 }
 

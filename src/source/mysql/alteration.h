@@ -28,6 +28,7 @@ struct Alteration {
   bool drops_constraint = false;
   bool moves_rows = false;  // In or out, with no row in the log.
   bool is_strict = false;   // It would have failed rather than change a value to fit.
+  bool pads_chars = false;  // A CHAR that it makes into another type gains spaces.
   bool is_understood = true;
 
   // As written, so the schema may be empty.

@@ -91,7 +91,9 @@ class CascadeSearch {
         ErrorKind::kConfig,
         std::format("changes cascade from {}, which does not exist or may not be seen",
                     table.ToString()),
-        std::format("Run: grant select on {} to {};", QuoteName(table), connection_.Account()));
+        std::format(
+            "If it was dropped, drop the foreign key too. Otherwise run: grant select on {} to {};",
+            QuoteName(table), connection_.Account()));
   }
 
   Connection& connection_;

@@ -132,16 +132,18 @@ std::vector<TableName> ListCatalogTables(Connection& connection) {
   return tables;
 }
 
-std::set<TableName> ListIndirections(Connection& connection) {
-  std::set<TableName> names;
+std::set<Indirection> ListIndirections(Connection& connection) {
+  std::set<Indirection> found;
   for (const char* sql :
-       {"select table_schema, table_name from information_schema.views where table_schema != 'sys'",
-        "select event_object_schema, event_object_table from information_schema.triggers",
-        "select routine_schema, routine_name from information_schema.routines where routine_type = "
-        "'FUNCTION'"}) {
-    connection.ForEachRow(sql, [&](const Row& row) { names.insert({row.Text(0), row.Text(1)}); });
+       {"select table_schema, table_name, 0 from information_schema.views where table_schema != "
+        "'sys'",
+        "select event_object_schema, event_object_table, 1 from information_schema.triggers",
+        "select routine_schema, routine_name, 0 from information_schema.routines "
+        "where routine_type = 'FUNCTION'"}) {
+    connection.ForEachRow(
+        sql, [&](const Row& row) { found.insert({{row.Text(0), row.Text(1)}, row.Int(2) != 0}); });
   }
-  return names;
+  return found;
 }
 
 }  // namespace headwater::mysql

@@ -9,6 +9,7 @@
 #include "client/mysql/column_type.h"
 #include "client/mysql/connection.h"
 #include "model/table_name.h"
+#include "source/mysql/statement.h"
 
 namespace headwater::mysql {
 
@@ -73,9 +74,7 @@ std::optional<CatalogTable> ReadCatalogTable(Connection& connection, const Table
 // The users' tables, but for the shadows that gh-ost and pt-online-schema-change work in.
 std::vector<TableName> ListCatalogTables(Connection& connection);
 
-// The views, functions, and tables with triggers: what a statement can write to other tables
-// through.
-std::set<TableName> ListIndirections(Connection& connection);
+std::set<Indirection> ListIndirections(Connection& connection);
 
 // A condition on a view of information_schema.
 std::string IsTableSql(const TableName& table);

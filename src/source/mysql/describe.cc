@@ -169,10 +169,12 @@ std::shared_ptr<const SourceTable> PlanReads(Server& server, Shape shape,
     if (!std::ranges::contains(shape.read, column.id)) continue;
     const bool as_text = request.as_text.contains(column.name);
     const std::string& charset = column.type.charset;
+    const bool is_key = std::ranges::contains(shape.key, column.id);
     table->columns.push_back(
-        {column, as_text, charset.empty() ? nullptr : Charset::Find(charset, server.connection)});
-    table->schema.fields.push_back(
-        {column.name, LakeType(column.type, as_text), std::ranges::contains(shape.key, column.id)});
+        {column, as_text,
+         charset.empty() ? nullptr
+                         : Charset::Find(charset, server.connection, /*is_exact=*/is_key)});
+    table->schema.fields.push_back({column.name, LakeType(column.type, as_text), is_key});
   }
   for (const int64_t id : shape.key)
     table->schema.key.push_back(std::ranges::find(table->columns, id, &Column::id) -

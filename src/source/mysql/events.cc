@@ -72,12 +72,13 @@ void ReadVariables(WireReader reader, QueryEvent& query) {
   constexpr uint64_t kAnsiQuotes = 1 << 2;
   constexpr uint64_t kNoBackslashEscapes = 1 << 20;
   constexpr uint64_t kStrict = 3 << 21;
+  constexpr uint64_t kPadsChars = 1U << 31;
   while (!reader.rest().empty()) {
     const uint8_t code = reader.Byte();
     if (code == kSqlMode) {
       const auto mode = reader.Read<uint64_t>();
       query.mode = {(mode & kAnsiQuotes) != 0, (mode & kNoBackslashEscapes) != 0,
-                    (mode & kStrict) != 0};
+                    (mode & kStrict) != 0, (mode & kPadsChars) != 0};
     } else if (code == kFlags || code == kAutoIncrement || code == kCatalog) {
       reader.Bytes(code == kCatalog ? reader.Byte() : 4);
     } else {
@@ -112,6 +113,7 @@ GtidEvent GtidEvent::Parse(const Event& event) {
 
 QueryEvent QueryEvent::Parse(const Event& event) {
   constexpr size_t kLoadHeaderSize = 13;
+  constexpr uint16_t kThreadSpecific = 0x4;
   WireReader reader(event.body, "a query event");
   reader.Read<uint64_t>();  // The thread, and how long it took.
   const uint8_t schema_size = reader.Byte();
@@ -120,6 +122,7 @@ QueryEvent QueryEvent::Parse(const Event& event) {
   if (event.type == EventType::kExecuteLoad) reader.Bytes(kLoadHeaderSize);
   QueryEvent query;
   ReadVariables({reader.Bytes(variables_size), "a query event"}, query);
+  query.mode.uses_temporary = (event.flags & kThreadSpecific) != 0;
   query.schema = reader.Bytes(schema_size);
   reader.Byte();
   query.sql = reader.rest();

@@ -171,10 +171,15 @@ void LogDecoder::AddStatement(const Statement& statement) {
   }
   if (statement.indirection) plan_.indirections.insert(*statement.indirection);
   const auto is_indirect = [this](const TableName& name) {
-    return plan_.indirections.contains(name);
+    return plan_.indirections.contains({name});
+  };
+  const auto fires = [this](const Effect& effect) {
+    return effect.kind == Effect::Kind::kWrite &&
+           plan_.indirections.contains({effect.table, /*is_trigger=*/true});
   };
   if (statement.kind == Statement::Kind::kUnknown ||
-      std::ranges::any_of(statement.mentions, is_indirect)) {
+      std::ranges::any_of(statement.mentions, is_indirect) ||
+      std::ranges::any_of(statement.effects, fires)) {
     for (TableDecoder& table : tables_) FailForStatement(table);
   }
   for (const Effect& effect : statement.effects) {
@@ -200,6 +205,8 @@ void LogDecoder::AddEffect(const Effect& effect, const Audience& audience) {
     if (effect.redefines()) table->PassRedefinition(walker_->transaction());
     if (effect.kind == Effect::Kind::kWrite) FailForStatement(*table);
     if (effect.kind == Effect::Kind::kTruncate && Touch(*table)) table->AddTruncate();
+    if (effect.kind == Effect::Kind::kMayTruncate && Touch(*table))
+      table->gatherer().NoteUnlogged();
   }
   for (TableDecoder* table : audience.children | std::views::keys) {
     if (effect.redefines()) table->PassRedefinition(walker_->transaction());

@@ -19,7 +19,7 @@ struct StreamPlan {
   std::vector<StreamedTable> tables;
   Cursor start;  // It has no transaction that a table needs to see.
   Dialect dialect;
-  std::set<TableName> indirections;  // See ListIndirections. Folded, if names are.
+  std::set<Indirection> indirections;  // Folded, if names are.
   int64_t batch_bytes = 4 * kMiB;
 };
 

@@ -8,6 +8,7 @@
 
 #include "source/findings.h"
 #include "source/mysql/describe.h"
+#include "source/mysql/lookout.h"
 #include "source/mysql/planner.h"
 #include "source/mysql/reader.h"
 #include "source/mysql/server_checks.h"
@@ -25,7 +26,8 @@ class MysqlSource : public Source {
       : options_(std::move(options)),
         server_(Server::Choose(options_.servers, stop)),
         frontier_(*server_),
-        planner_(*server_) {
+        planner_(*server_),
+        lookout_(options_.servers) {
     Findings::Require(CheckBinlog(*server_));
     Findings::Require(CheckRights(*server_));
     Findings::Require(CheckLogsWhatItApplies(*server_));
@@ -76,6 +78,7 @@ class MysqlSource : public Source {
     const bool has_unseen = HasUnseenGtids();
     const Frontier::Glance glance = frontier_.Peek();
     committed_ = glance.committed;
+    lookout_.Check(*server_, committed_->gtids());
     if (!tables_.empty() && Now() >= looked_at_ + kLookInterval) {
       looked_at_ = Now();
       tables_[++looks_ % tables_.size()]->is_suspect = true;
@@ -110,8 +113,8 @@ class MysqlSource : public Source {
       if (watches_[at].is_new && !range.FindGap(as_of)) plan.start = plan.start.Intersection(as_of);
       plan.tables.push_back({handle, tables_[at], std::move(bookmark)});
     }
-    for (const TableName& name : ListIndirections(server_->connection))
-      plan.indirections.insert(Folded(name, server_->folds_names));
+    for (const auto& [name, is_trigger] : ListIndirections(server_->connection))
+      plan.indirections.insert({Folded(name, server_->folds_names), is_trigger});
     return OpenStream(server_->login, std::move(plan), server_->stop);
   }
 
@@ -146,6 +149,7 @@ class MysqlSource : public Source {
   std::unique_ptr<Server> server_;
   Frontier frontier_;
   Planner planner_;
+  Lookout lookout_;
   std::optional<Cursor> committed_;  // At the last observation.
   Timestamp looked_at_ = Now();
   size_t looks_ = 0;

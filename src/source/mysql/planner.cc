@@ -68,10 +68,18 @@ Shape Planner::Begin(const TableRequest& request, const TableHistory& history,
                 server_.by_gtid ? "Give a set of GTIDs."
                                 : "Give a file and a place in it, as in binlog.000012:4711.");
   }
-  if (const auto gap = LogRange(server_).FindGap(start))
-    throw Error(ErrorKind::kConfig, "it cannot begin at start_at: " + *gap,
-                "Correct start_at, or remove it to have the table copied.");
+  const auto unfit = [](const std::string& cause) {
+    return Error(ErrorKind::kConfig, "it cannot begin at start_at: " + cause,
+                 "Correct start_at, or remove it to have the table copied.");
+  };
+  if (const auto gap = LogRange(server_).FindGap(start)) throw unfit(*gap);
   AwaitVisible(start);
+  try {
+    redefinitions_.Between(start, frontier_.Written(), {&request.table, 1});
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kInput) throw;
+    throw unfit(std::format("no transaction begins there, or {}", error.what()));
+  }
   Traced traced = ReadSince(start, request, {});
   if (traced.statements.empty() && traced.upstream.empty()) {
     followed.start = Bookmark{start}.ToPosition();

@@ -56,11 +56,12 @@ class Reader : public SourceReader {
       const Cursor visible = Frontier(server()).Visible();
       const std::string sql = SelectRangeSql(table, bounds, limit);
       bounds.after.resize(table.order.size());
+      if (replica_login_) AwaitGtids(replica(), visible.gtids());
       const int64_t bytes =
-          Select(replica_login_ ? ReplicaAt(visible) : server_, sql, max_bytes, &bounds.after);
+          Select(replica_login_ ? replica_ : server_, sql, max_bytes, &bounds.after);
       // A source that is a replica too may be the one that is behind.
       if (replica_login_ && server().ReadReceived())
-        AwaitGtids(server(), ReplicaAt(visible)->ReadGtids("gtid_executed"));
+        AwaitGtids(server(), replica().ReadGtids("gtid_executed"));
       const int64_t count = rows.size();
       if (count > 0) row_bytes_ = bytes / count;
       const bool has_more = count == limit || IsOverrun(bytes, max_bytes);
@@ -103,13 +104,12 @@ class Reader : public SourceReader {
                 "Give a url that leads to one server at a time, and not a balancer's.");
   }
 
-  std::unique_ptr<Server>& ReplicaAt(const Cursor& visible) {
+  Server& replica() {
     if (!replica_) {
       replica_ = std::make_unique<Server>(*replica_login_, stop_);
       CheckReplica(server(), *replica_);
     }
-    AwaitGtids(*replica_, visible.gtids());
-    return replica_;
+    return *replica_;
   }
 
   // A failure may leave a result half read. Dropping the connection ends it.

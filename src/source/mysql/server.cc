@@ -50,6 +50,7 @@ Server::Server(const Login& where, const std::stop_token& stop)
 std::unique_ptr<Server> Server::Choose(std::span<const Login> logins, const std::stop_token& stop) {
   std::vector<std::unique_ptr<Server>> servers = ConnectToAll(logins, stop);
   for (const auto& server : servers) {
+    server->stands_in = servers.size() < logins.size();
     if (logins.size() == 1 || server->by_gtid) continue;
     throw Error(ErrorKind::kConfig,
                 std::format("the source has several urls, and gtid_mode is not ON at {}",
@@ -116,7 +117,9 @@ std::optional<GtidSet> Server::ReadReceived() {
 
 LogRange::LogRange(Server& server) : uuid_(server.uuid), instance_(server.instance) {
   if (server.by_gtid) {
-    coming_ = server.ReadReceived().value_or(GtidSet());
+    const std::optional<GtidSet> received = server.ReadReceived();
+    may_catch_up_ = received && server.stands_in;
+    coming_ = received.value_or(GtidSet());
     coming_.Add(server.ReadGtids("gtid_owned"));
     purged_ = server.ReadGtids("gtid_purged");
     end_ = Cursor(server.ReadGtids("gtid_executed"));
@@ -160,11 +163,10 @@ std::optional<std::string> LogRange::FindGap(const Cursor& cursor) const {
       return std::format("the server has purged the transactions {}, which come after {}",
                          lost.ToString(), position);
     if (const GtidSet ahead = cursor.gtids().Without(end_.gtids()).Without(coming_);
-        !ahead.empty()) {
+        !ahead.empty() && !may_catch_up_) {
       return std::format(
           "the server lacks the transactions {}, which this table has, as after a restore from a "
-          "backup "
-          "or a failover to a replica that was behind",
+          "backup or a failover to a replica that was behind",
           ahead.ToString());
     }
     return std::nullopt;

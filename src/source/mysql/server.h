@@ -42,6 +42,7 @@ struct Server {
   bool by_gtid = false;
   bool folds_names = false;
   bool logs_cascades = false;
+  bool stands_in = false;  // It was chosen while another could not be reached.
 };
 
 // What a server's binlog holds at one moment.
@@ -60,7 +61,8 @@ class LogRange {
   std::string instance_;
   Cursor end_;
   GtidSet purged_;
-  GtidSet coming_;  // Received or committing.
+  GtidSet coming_;             // Received or committing.
+  bool may_catch_up_ = false;  // It is a replica, and its primary may be back soon.
   std::map<uint64_t, uint64_t> file_sizes_;
 };
 

@@ -98,7 +98,8 @@ void AwaitGtids(Server& replica, const GtidSet& gtids) {
     throw Error(ErrorKind::kTransient,
                 std::format("the replica {} has applied none of {} for {}", replica.login.Address(),
                             now.ToString(), FormatDuration(kPatience)),
-                "See what stops it with: show replica status;");
+                "See what stops it with: show replica status;\nIf it was promoted for good, run: "
+                "reset replica all;");
   }
 }
 

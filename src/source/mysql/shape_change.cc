@@ -28,6 +28,7 @@ struct Fate {
   int definitions = 0;
   bool is_filled = false;
   bool is_lenient = false;  // A null may have been replaced to fit.
+  bool is_padded = false;
 };
 
 class Tracing {
@@ -116,6 +117,7 @@ class Tracing {
     ++fate.definitions;
     fate.is_filled |= fills_rows;
     fate.is_lenient |= !alteration.is_strict;
+    fate.is_padded |= alteration.pads_chars;
   }
 
   // A column has its final type from its last definition on. Its default then is not known.
@@ -155,8 +157,22 @@ class Tracing {
            Title(old) + " changed its type");
     }
     if (may_fill_nulls || column->expression != old.expression ||
-        (column->is_computed && !old.is_computed))
+        (column->is_computed && !old.is_computed) || (fate.is_padded && old.type.name == "char") ||
+        HasChangedInputs(old))
       Note(kNeedsCopy, Title(old) + " may have been given new values");
+  }
+
+  // Even a change that keeps an input's text may show, as the number of an ENUM's label does.
+  bool HasChangedInputs(const Column& generated) const {
+    return std::ranges::any_of(before_.table.columns, [&](const Column& input) {
+      if (input.id == generated.id ||
+          !FoldCase(generated.expression).contains(FoldCase(QuoteName(input.name))))
+        return false;
+      const Column* const now = FindId(now_.table.columns, input.id);
+      return now == nullptr || now->type != input.type || now->nullable != input.nullable ||
+             now->expression != input.expression ||
+             (&input < &generated && HasChangedInputs(input));
+    });
   }
 
   void CompareNewColumn(const Column& column) {
@@ -242,8 +258,9 @@ bool Widens(const ColumnType& from, const ColumnType& to) {
     case Family::kSet:  // Its text is in the order of its labels.
       return std::ranges::all_of(from.labels, has_label) &&
              std::ranges::equal(from.labels, to.labels | std::views::take(from.labels.size()));
-    case Family::kText:  // A CHAR loses its last spaces.
+    case Family::kText:  // A CHAR loses its last spaces. Only a TEXT is limited in bytes alone.
       return to.size >= from.size &&
+             (to.field() == FieldType::kBlob || from.field() != FieldType::kBlob) &&
              (to.field() != FieldType::kChar || from.field() == FieldType::kChar);
     case Family::kBinary:  // A BINARY is padded.
       return to.size >= from.size && to.field() != FieldType::kChar &&

@@ -20,11 +20,13 @@ struct SqlWord {
   bool Is(std::string_view keyword) const;
 };
 
-// What of a session's sql_mode bears on its statements.
+// What of a session's sql_mode and state bears on a statement.
 struct SqlMode {
   bool ansi_quotes = false;
   bool no_backslash_escapes = false;
   bool is_strict = false;
+  bool pads_chars = false;
+  bool uses_temporary = false;  // It may name a temporary table.
 };
 
 inline constexpr size_t kMaxSqlWords = 1'000'000;

@@ -1,12 +1,24 @@
 #include "source/mysql/statement.h"
 
+#include <arrow/compute/exec.h>
+#include <arrow/scalar.h>
+
 #include <utility>
+
+#include "model/columns.h"
 
 namespace headwater::mysql {
 namespace {
 
 using Kind = Statement::Kind;
 using enum Effect::Kind;
+
+// A name that is not UTF-8 is no table's.
+std::string InLowerCase(const std::string& name) {
+  UseArrowCompute();
+  const auto lower = arrow::compute::CallFunction("utf8_lower", {arrow::Datum(name)});
+  return lower.ok() ? std::string(lower->scalar_as<arrow::StringScalar>().view()) : name;
+}
 
 class StatementParser {
  public:
@@ -27,7 +39,7 @@ class StatementParser {
       return words_.Sees({"to"}) ? Kind::kRollbackToSavepoint : Kind::kRollback;
     if (words_.Take("truncate")) {
       words_.Take("table");
-      Add(kTruncate, TakeTableName(words_));
+      Add(mode_.uses_temporary ? kMayTruncate : kTruncate, TakeTableName(words_));
     } else if (words_.Take("alter")) {
       ReadAlter();
     } else if (words_.Take("create")) {
@@ -78,14 +90,15 @@ class StatementParser {
     if (!words_.Sees({"or", "algorithm", "definer"})) return;
     while (!words_.done() && !words_.Sees({"view", "function", "trigger", "procedure", "event"}))
       words_.Skip();
-    if (words_.Take("trigger")) {
+    const bool is_trigger = words_.Take("trigger");
+    if (is_trigger) {
       while (!words_.done() && !words_.Take("on")) words_.Skip();
     } else if (!words_.Take({"view", "function"})) {
       return;
     }
     while (words_.Take({"if", "not", "exists"})) {
     }
-    result_.indirection = Resolve(TakeTableName(words_));
+    result_.indirection = {Resolve(TakeTableName(words_)), is_trigger};
   }
 
   void ReadDrop() {
@@ -151,7 +164,7 @@ Statement Statement::Parse(std::string_view sql, std::string_view schema, const 
 
 TableName Folded(TableName table, bool folds_names) {
   if (!folds_names) return table;
-  return {FoldCase(table.schema), FoldCase(table.name)};
+  return {InLowerCase(table.schema), InLowerCase(table.name)};
 }
 
 }  // namespace headwater::mysql

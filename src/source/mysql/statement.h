@@ -15,6 +15,7 @@ namespace headwater::mysql {
 struct Effect {
   enum class Kind {
     kTruncate,
+    kMayTruncate,  // It may have been a temporary table of that name.
     kAlter,
     kReplace,  // The name comes to mean another table, or none.
     kWrite,    // It may change rows, and the log does not say which.
@@ -28,6 +29,15 @@ struct Effect {
     return table.schema == other.schema && (table.name.empty() || table.name == other.name);
   }
   bool redefines() const { return kind == Kind::kAlter || kind == Kind::kReplace; }
+};
+
+// What a statement can write to other tables through: a view or a function that it names, or a
+// table with a trigger that it writes to.
+struct Indirection {
+  TableName name;
+  bool is_trigger = false;
+
+  auto operator<=>(const Indirection& other) const = default;
 };
 
 // A statement that the binlog holds as text.
@@ -49,8 +59,7 @@ struct Statement {
   // Of one that writes: each of its names, as a table or a function. It may write through them.
   std::set<TableName> mentions;
 
-  // A view or function that it creates, or a table that it gives a trigger.
-  std::optional<TableName> indirection;
+  std::optional<Indirection> indirection;  // One that it creates.
 
   std::string xid;  // Of an XA statement.
 

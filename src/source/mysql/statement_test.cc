@@ -90,16 +90,21 @@ TEST(StatementTest, TellsWhatMayGiveOldRowsValues) {
       AlterationOf("reorganize partition a into (partition c values less than (1))").moves_rows);
 }
 
+TEST(StatementTest, FoldsLettersOfAnyAlphabet) {
+  EXPECT_EQ(Statement::Parse("truncate Ärzte", "ДБ", {}, true).effects.at(0).table,
+            (TableName{"дб", "ärzte"}));
+}
+
 TEST(StatementTest, NamesWhatOthersMayWriteThrough) {
   const auto of = [](const char* sql) {
     return Statement::Parse(sql, "db", {}, false).indirection;
   };
   EXPECT_EQ(of("CREATE OR REPLACE ALGORITHM=MERGE DEFINER=`view`@`%` VIEW `w` AS select 1"),
-            (TableName{"db", "w"}));
+            (Indirection{{"db", "w"}}));
   EXPECT_EQ(of("CREATE DEFINER=`a`@`%` trigger g after insert on s.log for each row do 1"),
-            (TableName{"s", "log"}));
+            (Indirection{{"s", "log"}, true}));
   EXPECT_EQ(of("CREATE DEFINER=`a`@`%` FUNCTION IF NOT EXISTS `f`() RETURNS int return 1"),
-            (TableName{"db", "f"}));
+            (Indirection{{"db", "f"}}));
   EXPECT_EQ(of("CREATE DEFINER=`a`@`%` PROCEDURE `p`() create view w as select 1"), std::nullopt);
 }
 

@@ -111,7 +111,8 @@ void TableDecoder::Project(const std::vector<Cell>& image, std::vector<Cell>& ce
     cells[at] = places_[at].index ? image[*places_[at].index] : Cell{Kind::kNull};
 }
 
-// A minimal image leaves out what took its default. A cell that stays absent has the row read.
+// A minimal image leaves out what took its default. A cell that stays absent has the row read,
+// or the whole table if it is in the key.
 void TableDecoder::AppendInsert() {
   for (size_t at = 0; at < after_.size(); ++at) {
     if (after_[at].kind != Kind::kAbsent) continue;
@@ -119,6 +120,9 @@ void TableDecoder::AppendInsert() {
     if (then.default_kind == Column::Default::kNull) after_[at] = {Kind::kNull};
     if (then.default_kind == Column::Default::kText) after_[at] = {Kind::kText, then.default_text};
   }
+  if (std::ranges::any_of(streamed_.table->schema.key,
+                          [&](int key) { return after_[key].kind == Kind::kAbsent; }))
+    return gatherer_.NoteUnlogged();
   gatherer_.NoteInsert();
   rows_.Append(OmitMisspeltLabels() ? Op::kReread : Op::kUpsert, after_);
 }
