@@ -9,7 +9,7 @@ namespace headwater::mysql {
 namespace {
 
 std::string EffectsOf(std::string_view sql, const SqlMode& mode = {}, bool folds_names = false) {
-  constexpr std::array kKinds = {"truncate", "alter", "replace", "write"};
+  constexpr std::array kKinds = {"truncate", "may truncate", "alter", "replace", "write"};
   std::string text;
   for (const Effect& effect : Statement::Parse(sql, "db", mode, folds_names).effects) {
     text += std::format("{}{} {}.{}", text.empty() ? "" : "; ",
