@@ -90,6 +90,9 @@ void SetTlsOptions(MYSQL* mysql, const Login& login) {
                                      {MYSQL_OPT_SSL_KEY, &login.tls_key}}) {
     if (tries != 0 && !file->empty()) mysql_optionsv(mysql, option, file->c_str());
   }
+  // With no authority named, the library would parse all of the system's for each connection.
+  if (tries != 0 && login.tls < TlsMode::kVerifyCa)
+    mysql_optionsv(mysql, MYSQL_OPT_SSL_CAPATH, "/dev/null");
 }
 
 // Without blocking, each of the library's waits goes through OnWait.
