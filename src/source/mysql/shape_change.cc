@@ -164,9 +164,10 @@ class Tracing {
 
   // Even a change that keeps an input's text may show, as the number of an ENUM's label does.
   bool HasChangedInputs(const Column& generated) const {
+    if (generated.expression.empty()) return false;
+    const std::string expression = FoldCase(generated.expression);
     return std::ranges::any_of(before_.table.columns, [&](const Column& input) {
-      if (input.id == generated.id ||
-          !FoldCase(generated.expression).contains(FoldCase(QuoteName(input.name))))
+      if (input.id == generated.id || !expression.contains(FoldCase(QuoteName(input.name))))
         return false;
       const Column* const now = FindId(now_.table.columns, input.id);
       return now == nullptr || now->type != input.type || now->nullable != input.nullable ||
