@@ -22,7 +22,7 @@ BUILD := build
 SANITIZE :=
 COMPILER = $$tools/bin/x86_64-conda-linux-gnu-g++
 ALIKE_IN_EACH_POSTGRES := $(addsuffix .py,catalog crashes formats history readers s3 tooling \
-  upkeep write writers)
+  upkeep write writers kafka files message_formats message_crashes growing_schemas envelopes)
 QUICK := not full and not soak
 # Scenarios often wait, so two of them share each core.
 PYTEST = "$$python" -m pytest -n $$((2 * $(JOBS)))
@@ -90,7 +90,8 @@ sanitized:
 	$(use_python)
 	HEADWATER_BIN=$$PWD/build-sanitized/headwater $(PYTEST) -m '$(QUICK)' \
 	  $(addprefix tests/test_,table.py stream.py copy.py types.py selection.py upkeep.py \
-	  mysql_binlog.py mysql_types.py)
+	  mysql_binlog.py mysql_types.py kafka.py files.py message_formats.py growing_schemas.py \
+	  envelopes.py events.py)
 
 test-full: test sanitized slow other-postgres other-mysql
 
@@ -118,7 +119,7 @@ fuzz:
 	"$$python" -m fuzz build-fuzz $(FUZZ_SECONDS) $(ONLY)
 
 bench:
-	$(MAKE) --no-print-directory build TARGET='headwater table_bench churn_bench mysql_discard'
+	$(MAKE) --no-print-directory build TARGET='headwater table_bench churn_bench kafka_discard mysql_discard'
 	$(use_python)
 	"$$python" -m bench $(ONLY)
 

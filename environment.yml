@@ -16,11 +16,13 @@ dependencies:
   - libduckdb=1.5.1
   - libpq=18
   - mariadb-connector-c=3.4
+  - librdkafka=2.14
   - croaring=4.7
   - xxhash=0.8
   - nlohmann_json=3.12
   - simdjson=4.6
   - aws-sdk-cpp=1.11
+  - aws-checksums=0.2
   - libcurl=8
   - openssl=3.6
   - zlib=1.3

@@ -20,6 +20,8 @@ from bench import (
     fetch,
     first_copy,
     lag,
+    message_data,
+    messages,
     mysql,
     mysql_source,
     s3,
@@ -55,6 +57,9 @@ BENCHMARKS = {
     "verify": Benchmark(verify.measure, source.plain),
     "mysql-copy": Benchmark(mysql.measure_copy, mysql_source.plain),
     "mysql-catchup": Benchmark(mysql.measure_catchup, mysql.prepare_catchup),
+    "json-upserts": Benchmark(messages.measure_upserts, message_data.changes),
+    "json-events": Benchmark(messages.measure_events, message_data.events),
+    "kafka": Benchmark(messages.measure_kafka, messages.prepare_spark),
 }
 
 

@@ -11,11 +11,12 @@ from pathlib import Path
 
 from fuzz import seeds
 
-TARGETS = ["binlog", "json", "pgoutput", "copy", "avro"]
+TARGETS = ["binlog", "json", "pgoutput", "copy", "avro", "yson", "envelope", "records"]
 
 
 def sow(corpus: Path) -> None:
-    for target, seed in chain(seeds.from_mysql(), seeds.from_postgres(), seeds.from_pyiceberg()):
+    servers = seeds.from_mysql(), seeds.from_postgres()
+    for target, seed in chain(*servers, seeds.from_pyiceberg(), seeds.of_messages()):
         (corpus / target).mkdir(parents=True, exist_ok=True)
         (corpus / target / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
 

@@ -1,5 +1,7 @@
 """First inputs for each target, in the form that its source file describes."""
 
+import io
+import json
 import random
 import struct
 import tempfile
@@ -7,9 +9,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import fastavro
 import pyarrow
+import yt_yson_bindings as yt
 from pyiceberg.catalog.sql import SqlCatalog
 
+from tests.harness.messages import change
 from tests.harness.mysql import Mysql
 from tests.harness.postgres import Postgres
 from tests.mysql_values import COLUMNS, document
@@ -133,3 +138,45 @@ def from_pyiceberg() -> Seeds:
             catalog.create_table(f"n.{codec}", rows.schema, properties=properties).append(rows)
         for file in Path(folder).rglob("*.avro"):
             yield "avro", file.read_bytes()
+
+
+def of_messages() -> Seeds:
+    row = {"id": 1, "price": "gA==", "at": "2026-01-31T08:00:00Z", "ms": 1.5, "s": {"l": [1, None]}}
+    rows = [row, row | {"id": 2**63, "s": {"l": [0.5], "ok": True}}]
+    for style in "text", "pretty", "binary":
+        yield "yson", yt.dumps(rows, yson_format=style, yson_type="list_fragment")
+    yield "yson", b'<a=%nan>{s="\\x41\\101"; u=1u}'
+
+    decimal = {"type": "bytes", "name": "org.apache.kafka.connect.data.Decimal"}
+    fields = [
+        {"field": "id", "type": "int64"},
+        {"field": "price", "parameters": {"scale": "2"}} | decimal,
+        {"field": "at", "type": "string", "name": "io.debezium.time.ZonedTimestamp"},
+        {"field": "ms", "type": "int64", "name": "io.debezium.time.Timestamp"},
+    ]
+    schema = {"type": "struct", "fields": [{"field": "after", "type": "struct", "fields": fields}]}
+    changes = [change(op, row, 5, sequence='["1","2"]') for op in "rcudt"]
+    changes += [change("u", row, file="b.01", pos=4, row=1), row | {"__deleted": "true"}]
+    for wrapped in changes, [{"schema": schema, "payload": each} for each in changes]:
+        yield (
+            "envelope",
+            "\n".join(json.dumps(each, separators=(",", ":")) for each in wrapped).encode(),
+        )
+
+    yield "records", "\n".join(map(json.dumps, rows)).encode()
+    yield "records", json.dumps(rows, indent=1).encode()
+    yield "records", b'id,at,s\r\n1,2026-01-31,"a ""b"""\r\n1.5,,\r\n'
+    types = {
+        "id": "long",
+        "at": ["null", "string"],
+        "s": {"type": "map", "values": {"type": "array", "items": ["null", "int"]}},
+    }
+    record = {
+        "type": "record",
+        "name": "R",
+        "fields": [{"name": name, "type": type} for name, type in types.items()],
+    }
+    for codec in "null", "snappy":
+        container = io.BytesIO()
+        fastavro.writer(container, record, [row], codec)
+        yield "records", container.getvalue()

@@ -12,7 +12,9 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
 
 from tests.harness.fleet import Fleet  # noqa: E402
+from tests.harness.kafka import Kafka, Registry  # noqa: E402
 from tests.harness.lake import Lake  # noqa: E402
+from tests.harness.messages import Folder, Topic  # noqa: E402
 from tests.harness.s3 import Minio  # noqa: E402
 from tests.harness.sources import SharedServers, new_database, new_server  # noqa: E402
 from tests.harness.terminal import Terminal  # noqa: E402
@@ -84,6 +86,40 @@ def fleet(lake, shared_servers):
 def minio():
     with contextlib.closing(Minio()) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    with contextlib.closing(Kafka()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def registry():
+    with contextlib.closing(Registry()) as server:
+        yield server
+
+
+@pytest.fixture
+def bare_lake(tmp_path):
+    """With no database."""
+    with contextlib.closing(Lake(tmp_path)) as lake:
+        yield lake
+
+
+@pytest.fixture
+def drops(bare_lake):
+    return Folder(bare_lake)
+
+
+@pytest.fixture
+def topic(bare_lake, kafka):
+    return Topic(bare_lake, kafka)
+
+
+@pytest.fixture(params=["drops", "topic"])
+def stream(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

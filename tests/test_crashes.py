@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.harness.damage import DAMAGES
+from tests.harness.damage import DAMAGES, harm_the_cache
 from tests.harness.faults import COMMIT
 from tests.harness.lake import SMALL_CHUNKS
 from tests.harness.rows import normalise
@@ -29,19 +29,6 @@ SCENARIOS = pytest.mark.parametrize(
         pytest.param(3, {"partition_by": ["bucket(2, v)"]}, id="seed 3", marks=pytest.mark.full),
     ],
 )
-
-
-def harm_the_cache(lake, random):
-    """Deletes it, or loses or damages one file of it, or leaves it alone."""
-    runs = [run for run in lake.index_runs() if run.stat().st_size]
-    harm = random.choice(["none", "none", "delete", "lose", "damage"])
-    if harm == "delete":
-        lake.delete_cache()
-    elif harm == "lose" and runs:
-        random.choice(runs).unlink()
-    elif harm == "damage" and runs:
-        run = random.choice(runs)
-        run.write_bytes(random.choice(DAMAGES)(run.read_bytes(), random))
 
 
 def fail_once(lake, t, workload, fault, step, nth):

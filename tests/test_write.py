@@ -77,7 +77,7 @@ def test_each_form_of_a_file_gives_the_same_table(lake, ending, content):
         (".jsonl", JSONL.encode("utf-16"), ["UTF-8"]),
         (".json", '[\n{"id": 4}\n]', ["jq"]),
         (".parquet", parquet(pa.table({"id": [4]}))[:-3], ["cut short"]),
-        (".parquet", parquet(pa.table({"id": [4], "s": [{"a": 1}]})), ['"s"', "struct"]),
+        (".parquet", parquet(pa.table({"id": [4], "name": [{"a": 1}]})), ['"name"', "string"]),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
 )

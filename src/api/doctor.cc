@@ -8,6 +8,8 @@
 #include "api/status.h"
 #include "api/storage_checks.h"
 #include "base/error.h"
+#include "ingest/ingest_state.h"
+#include "pipeline/ingest_specs.h"
 #include "pipeline/run.h"
 #include "pipeline/specs.h"
 #include "sync/table_layout.h"
@@ -84,6 +86,29 @@ std::vector<Finding> CheckHost(const HostConfig& host, std::span<const TableSpec
   return DiagnoseDatabase(host.database, requests);
 }
 
+std::vector<Finding> CheckMessages(const Config& config, const Warehouse& warehouse,
+                                   const SourceConfig& source) {
+  std::vector<Finding> findings;
+  try {
+    const IngestSpec spec = IngestSpecOf(config, warehouse, source);
+    SourceRecord record = SourceRecordFile(warehouse.store(), config.warehouse, source.name).Load();
+    const std::unique_ptr<MessageSource> connection = spec.connect({});
+    for (const IngestTable& table : spec.tables) {
+      const std::optional<iceberg::Table> stored = iceberg::Table::Load(table.catalog);
+      const IngestState state =
+          IngestState::Read(stored ? &*stored : nullptr, &record.tables[table.name]);
+      Subscription subscription = table.subscription;
+      subscription.has_begun = state.has_begun;
+      subscription.cursors = state.cursors;
+      findings.emplace_back(connection->Diagnose(subscription))
+          .message.insert(0, table.name + ": ");
+    }
+  } catch (const Error& error) {
+    findings.push_back(Problem(error));
+  }
+  return findings;
+}
+
 }  // namespace
 
 std::vector<Checkup> Doctor(const Config& config) {
@@ -92,6 +117,10 @@ std::vector<Checkup> Doctor(const Config& config) {
   const bool readable = !HasProblem(checkups.front());
   Checkup tables{"tables"};
   for (const SourceConfig& source : config.sources) {
+    if (source.has_messages()) {
+      checkups.push_back({"source " + source.name, CheckMessages(config, warehouse, source)});
+      continue;
+    }
     const std::vector<TableSpec> specs = SpecsOf(config, warehouse, source, tables);
     for (const HostConfig& host : source.hosts) {
       checkups.push_back(

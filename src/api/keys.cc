@@ -111,6 +111,8 @@ std::string FormOf(const Type& type) {
       return "\\x and hex digits, such as '\\x00ff'";
     case TypeKind::kList:
       return "a JSON list, such as '[1, 2]'";
+    case TypeKind::kStruct:
+      return "a struct, which cannot be looked up";
   }
   std::unreachable();
 }

@@ -30,6 +30,13 @@ const TableConfig& FindFollowed(const Config& config, const std::string& name) {
     throw Error(ErrorKind::kConfig, table.name.ToString() + " has no source to be read again",
                 "Name a table that has `from`.");
   }
+  if (table.messages) {
+    throw Error(
+        ErrorKind::kConfig,
+        table.name.ToString() + " takes messages, and its source has no rows to be read again",
+        "To go on past a gap, run `headwater reattach " + table.source +
+            "`. To take them all again, remove the table.");
+  }
   return table;
 }
 
@@ -113,7 +120,7 @@ int64_t Reattach(const Config& config, const std::string& source,
 
 bool Approve(const Config& config, const std::string& table) {
   const TableConfig& wanted = config.FindTable(table);
-  if (wanted.source.empty()) return false;
+  if (wanted.source.empty() || wanted.messages) return false;
   const auto store = Warehouse(config).store();
   SourceRecord record = SourceRecordFile(store, config.warehouse, wanted.source).Load();
   const std::string name = wanted.name.ToString();

@@ -3,8 +3,10 @@
 #include <expected>
 #include <future>
 #include <map>
+#include <ranges>
 
 #include "base/thread_pool.h"
+#include "ingest/ingest_status.h"
 #include "pipeline/warehouse.h"
 #include "source/postgres/postgres.h"
 
@@ -39,6 +41,13 @@ std::optional<int64_t> AskHost(const postgres::SourceOptions& host, const std::s
 
 }  // namespace
 
+TableStatus StatusOf(const TableConfig& table, const SourceRecord* record,
+                     const std::shared_ptr<iceberg::Catalog>& catalog) {
+  const std::string name = table.name.ToString();
+  return table.messages ? ReadIngestStatus(*record, name, catalog)
+                        : ReadTableStatus(record, name, catalog);
+}
+
 std::vector<TableReport> Status(const Config& config) {
   const Warehouse warehouse(config);
   const Records records = ReadRecords(config, warehouse);
@@ -47,18 +56,19 @@ std::vector<TableReport> Status(const Config& config) {
   ThreadPool pool(std::min<size_t>(config.tables.size(), kRequestsAtOnce));
   for (const TableConfig& table : config.tables) {
     reading.push_back(pool.Submit([&, catalog = warehouse.CatalogOf(table)] {
-      TableReport report{table.name.ToString(), table.source};
       const auto* const record = table.source.empty() ? nullptr : &records.at(table.source);
-      report.status =
-          record != nullptr && !*record
-              ? Unreadable(record->error())
-              : ReadTableStatus(record != nullptr ? &**record : nullptr, report.table, catalog);
-      return report;
+      return TableReport{table.name.ToString(), table.source,
+                         record != nullptr && !*record
+                             ? Unreadable(record->error())
+                             : StatusOf(table, record != nullptr ? &**record : nullptr, catalog)};
     }));
   }
   std::vector<TableReport> reports;
   reports.reserve(reading.size());
-  for (std::future<TableReport>& report : reading) reports.push_back(report.get());
+  for (const auto& [table, pending] : std::views::zip(config.tables, reading)) {
+    TableReport report = pending.get();
+    if (!table.holds_rejects || report.status.state != "new") reports.push_back(std::move(report));
+  }
   return reports;
 }
 

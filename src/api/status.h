@@ -16,8 +16,12 @@ struct TableReport {
   TableStatus status;
 };
 
-// Every table, in the config's order. One whose records cannot be read counts as stopped. It
-// contacts no source.
+// `record` is that of its source, or null if it has none.
+TableStatus StatusOf(const TableConfig& table, const SourceRecord* record,
+                     const std::shared_ptr<iceberg::Catalog>& catalog);
+
+// Every table, in the config's order, and those of rejects that exist. One whose records cannot be
+// read counts as stopped. It contacts no source.
 std::vector<TableReport> Status(const Config& config);
 
 struct SlotReport {

@@ -61,6 +61,14 @@ Compacted Compact(const Config& config, const std::string& table) {
   });
 }
 
+std::optional<std::string> RejectsOf(const Config& config, const std::string& table) {
+  const TableConfig& wanted = config.FindTable(table);
+  const TableConfig rejects = wanted.RejectsTable();
+  if (!wanted.messages || !iceberg::Table::Load(Warehouse(config).CatalogOf(rejects)))
+    return std::nullopt;
+  return rejects.name.ToString();
+}
+
 Erasure Erase(const Config& config, const std::string& table,
               const std::optional<std::string>& where) {
   return WithWriter(config, table, [&](TableWriter& writer, ThreadPool& pool) {

@@ -20,6 +20,9 @@ struct Compacted {
 // grace is over.
 Compacted Compact(const Config& config, const std::string& table);
 
+// The name of the table that holds its bad records, if it has had any.
+std::optional<std::string> RejectsOf(const Config& config, const std::string& table);
+
 // `where` first deletes the rows that meet it, unless the table mirrors a database.
 Erasure Erase(const Config& config, const std::string& table,
               const std::optional<std::string>& where);

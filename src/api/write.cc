@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "base/allocator.h"
+#include "codec/inference.h"
 #include "iceberg/catalog.h"
-#include "pipeline/inference.h"
 #include "pipeline/record_changes.h"
 #include "pipeline/warehouse.h"
 #include "sql/lake.h"
@@ -36,6 +36,10 @@ class FileWrite {
         options_(WriterOptionsFor(config, wanted)),
         pinned_(request.columns),
         rules_{.key = wanted.key, .table = wanted.rules} {
+    if (wanted.messages || wanted.holds_rejects) {
+      throw Error(ErrorKind::kConfig, "only its source writes it",
+                  "Send the records to its source, or write to another table.");
+    }
     const bool patch = request.patch.value_or(wanted.patches);
     if (follows_ && (!patch || wanted.keeps_changes)) {
       throw Error(ErrorKind::kConfig, "only its source makes and deletes its rows",
@@ -148,7 +152,7 @@ class FileWrite {
               .may_delete = !follows_ && !schema.key.empty()};
     for (const int column : schema.key) rules_.key.push_back(schema.fields[column].name);
     for (const Field& field : schema.fields) {
-      rules_.types[field.name] = Type::Parse(field.type.ToString());
+      rules_.types[field.name] = field.type.Bare();
       stored_.insert(field.name);
     }
     if (follows_) {
@@ -180,7 +184,9 @@ class FileWrite {
     for (const InputFile& file : files_) {
       file.Read(batch_bytes_, [&](const Records& records, int64_t before) {
         has_records_ = true;
-        for (const int column : Unknown(records)) inference.Add(records, column);
+        for (const int column : Unknown(records))
+          inference.Add(records.schema.fields[column], records.notations[column],
+                        records.changes.rows->column(column));
         rules_.ToChanges(records, before);
       });
     }

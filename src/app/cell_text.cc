@@ -12,6 +12,8 @@
 
 #include "base/arrow_status.h"
 
+#include "codec/value.h"
+
 namespace headwater::app {
 namespace {
 
@@ -224,21 +226,6 @@ void AppendJson(const arrow::Array& column, int64_t row, std::string& json) {
   } else {
     AppendJsonString(cell->text, json);
   }
-}
-
-void AppendJsonString(std::string_view text, std::string& json) {
-  json += '"';
-  for (const char c : text) {
-    if (c == '\n') {
-      json += "\\n";
-    } else if (static_cast<unsigned char>(c) < ' ') {
-      json += std::format("\\u{:04x}", static_cast<int>(c));
-    } else {
-      if (c == '"' || c == '\\') json += '\\';
-      json += c;
-    }
-  }
-  json += '"';
 }
 
 }  // namespace headwater::app

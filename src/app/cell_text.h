@@ -16,6 +16,4 @@ std::optional<std::string> CellText(const arrow::Array& column, int64_t row);
 // The same as a JSON value. NaN and the infinities, which JSON lacks, are strings.
 void AppendJson(const arrow::Array& column, int64_t row, std::string& json);
 
-void AppendJsonString(std::string_view text, std::string& json);
-
 }  // namespace headwater::app

@@ -30,6 +30,8 @@ int ResyncCommand(const std::filesystem::path& config_file, const std::string& t
 int ReattachCommand(const std::filesystem::path& config_file, const std::string& source,
                     const std::optional<std::string>& shard);
 int StatusCommand(const std::filesystem::path& config_file, bool json);
+int WaitCommand(const std::filesystem::path& config_file, const std::string& table,
+                const std::string& until, const std::optional<std::string>& timeout);
 int QueryCommand(const std::filesystem::path& config_file, const std::string& sql,
                  const std::optional<std::string>& as_of, Format format);
 int GetCommand(const std::filesystem::path& config_file, const std::string& table,
@@ -62,7 +64,7 @@ int WriteCommand(const std::filesystem::path& config_file, const std::string& ta
                  const WriteArguments& arguments);
 int CompactCommand(const std::filesystem::path& config_file, const std::string& table);
 int EraseCommand(const std::filesystem::path& config_file, const std::string& table,
-                 const std::optional<std::string>& where);
+                 const std::optional<std::string>& where, bool keeps_rejects);
 int TeardownCommand(const std::filesystem::path& config_file, const std::string& source,
                     const std::optional<std::string>& shard, bool confirmed);
 

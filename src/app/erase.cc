@@ -7,9 +7,11 @@
 
 namespace headwater::app {
 
-int EraseCommand(const std::filesystem::path& config_file, const std::string& table,
-                 const std::optional<std::string>& where) {
-  const Erasure erasure = api::Erase(OpenConfig(config_file), table, where);
+namespace {
+
+void EraseTable(const Config& config, const std::string& table,
+                const std::optional<std::string>& where) {
+  const Erasure erasure = api::Erase(config, table, where);
   Print(
       std::format("{}: {}files deleted: {}.\n", table,
                   where ? std::format("rows deleted: {}; ", FormatCount(erasure.deleted_rows)) : "",
@@ -21,7 +23,7 @@ int EraseCommand(const std::filesystem::path& config_file, const std::string& ta
                     table, erasure.spared.front(), erasure.spared.size()),
         "Erase again after `grace`, or with `grace: 0s` if no other engine is writing.");
   }
-  if (erasure.holds.empty()) return kSuccess;
+  if (erasure.holds.empty()) return;
   std::string names;
   for (const Hold& hold : erasure.holds) {
     const std::string name =
@@ -34,6 +36,19 @@ int EraseCommand(const std::filesystem::path& config_file, const std::string& ta
               std::format("Let each consumer catch up, with the table paused if it is busy, or run "
                           "`headwater unpin {} NAME`. Then erase again.",
                           table));
+}
+
+}  // namespace
+
+int EraseCommand(const std::filesystem::path& config_file, const std::string& table,
+                 const std::optional<std::string>& where, bool keeps_rejects) {
+  const Config config = OpenConfig(config_file);
+  const std::optional<std::string> rejects =
+      keeps_rejects ? std::nullopt : api::RejectsOf(config, table);
+  EraseTable(config, table, where);
+  // Nobody can tell whose values a record has that could not be read.
+  if (rejects) EraseTable(config, *rejects, "true");
+  return kSuccess;
 }
 
 }  // namespace headwater::app

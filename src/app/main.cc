@@ -24,11 +24,10 @@
 namespace headwater::app {
 namespace {
 
-const std::map<std::string, Format> kFormats = {{"table", Format::kTable},
-                                                {"csv", Format::kCsv},
-                                                {"jsonl", Format::kJsonLines},
-                                                {"parquet", Format::kParquet},
-                                                {"arrow", Format::kArrow}};
+const std::map<std::string, Format> kFormats = {
+    {"table", Format::kTable},           {"csv", Format::kCsv},     {"jsonl", Format::kJsonLines},
+    {"parquet", Format::kParquet},       {"arrow", Format::kArrow}, {"yson", Format::kYson},
+    {"yson-binary", Format::kBinaryYson}};
 
 // The arguments, last first, as CLI11 wants them. It takes "[a,b]" and "{}" for lists, and "--" for
 // the end of a command. A leading NUL, which no real argument has, keeps an argument plain text.
@@ -130,7 +129,9 @@ class CommandLine {
   }
 
   void AddFormatOption(CLI::App& command) {
-    command.add_option("--format", format_, "table (the default), csv, jsonl, parquet or arrow")
+    command
+        .add_option("--format", format_,
+                    "table (the default), csv, jsonl, parquet, arrow, yson or yson-binary")
         ->check(CLI::IsMember(kFormats).description(""))
         ->type_name("FORMAT");
   }
@@ -176,6 +177,11 @@ class CommandLine {
     Add("status", "Show each table's state, rows, lag and last error", [this] {
       return StatusCommand(file(), json_);
     }).add_flag("--json", json_, "Print the report as JSON");
+
+    auto& wait = AddForTable("wait", "Block until a table is complete up to a time",
+                             [this] { return WaitCommand(file(), text(), *when_, timeout_); });
+    wait.add_option("--until", when_, "A time, a duration ago, or now")->required()->type_name("T");
+    wait.add_option("--timeout", timeout_, "Exit 1 after this long, such as 10m")->type_name("D");
   }
 
   void AddMendingCommands() {
@@ -192,8 +198,9 @@ class CommandLine {
     AddShardOption(resync);
     resync.footer("Readers keep the old rows meanwhile, and only those that differ are written.");
 
-    auto& reattach = Add("reattach", "Go on from a new slot or host with no copy",
-                         [this] { return ReattachCommand(file(), text(), shard()); });
+    auto& reattach =
+        Add("reattach", "Go on from a new slot or host with no copy, or past a topic's gap",
+            [this] { return ReattachCommand(file(), text(), shard()); });
     AddText(reattach, "SOURCE", "Its name in the config");
     AddShardOption(reattach);
     reattach.footer("First stop all writes and `run --once`. Let them resume only after this.");
@@ -280,8 +287,12 @@ class CommandLine {
                 [this] { return PauseCommand(file(), text(), /*pause=*/false); });
     AddForTable("compact", "Do a table's upkeep now",
                 [this] { return CompactCommand(file(), text()); });
-    AddForTable("erase", "Wipe a table's deleted values from storage",
-                [this] { return EraseCommand(file(), text(), where_); })
+    auto& erase = AddForTable("erase", "Wipe a table's deleted values from storage", [this] {
+      return EraseCommand(file(), text(), where_, keeps_rejects_);
+    });
+    erase.add_flag("--keep-rejects", keeps_rejects_,
+                   "Leave the table of its bad records, which is otherwise emptied");
+    erase
         .footer(
             "It drops all history that is not pinned, and exits 1 if a pin or a consumer still "
             "holds such a value.")
@@ -315,13 +326,15 @@ class CommandLine {
     return shard_ ? std::optional(Unshield(*shard_)) : std::nullopt;
   }
 
-  CLI::App app_{"Headwater keeps Iceberg tables seconds behind Postgres and MySQL.", "headwater"};
+  CLI::App app_{"Headwater keeps Iceberg tables seconds behind Postgres, MySQL and Kafka.",
+                "headwater"};
   std::map<std::string, std::function<int()>> actions_;
   std::string file_ = "headwater.yaml";
   std::string text_;
   std::string name_;
   std::optional<std::string> when_;
   std::optional<std::string> where_;
+  std::optional<std::string> timeout_;
   std::optional<std::string> shard_;
   ChangesRequest changes_;
   WriteArguments write_;
@@ -333,6 +346,7 @@ class CommandLine {
   bool standby_ = false;
   bool dry_run_ = false;
   bool repair_ = false;
+  bool keeps_rejects_ = false;
   bool yes_ = false;
 };
 

@@ -12,6 +12,7 @@
 #include "app/cell_text.h"
 #include "app/console.h"
 #include "app/text_table.h"
+#include "app/yson_rows.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/units.h"
@@ -172,11 +173,15 @@ void WriteRows(const QueryResult& result, Format format, const ByteSink& sink) {
       return WriteParquet(result, sink);
     case Format::kArrow:
       return WriteArrow(result, sink);
+    case Format::kYson:
+    case Format::kBinaryYson:
+      while (const auto batch = result.next()) sink(ToYson(*batch, format == Format::kBinaryYson));
   }
 }
 
 void CheckPrintable(Format format) {
-  if ((format == Format::kParquet || format == Format::kArrow) && isatty(STDOUT_FILENO) != 0) {
+  if ((format == Format::kParquet || format == Format::kArrow || format == Format::kBinaryYson) &&
+      isatty(STDOUT_FILENO) != 0) {
     throw Error(ErrorKind::kConfig, "that format is binary, and stdout is a terminal",
                 "Send it to a file or a pipe, such as: > rows.parquet");
   }

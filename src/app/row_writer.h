@@ -7,7 +7,7 @@
 
 namespace headwater::app {
 
-enum class Format { kTable, kCsv, kJsonLines, kParquet, kArrow };
+enum class Format { kTable, kCsv, kJsonLines, kParquet, kArrow, kYson, kBinaryYson };
 
 using ByteSink = std::function<void(std::string_view)>;
 

@@ -43,6 +43,8 @@ Json ToJson(const api::TableReport& report, std::span<const api::SlotReport> all
           {"lag_seconds",
            status.lag ? Json(std::chrono::duration<double>(*status.lag).count()) : Json()},
           {"nulled", status.nulled},
+          {"records", status.counts},
+          {"offsets", status.offsets},
           {"error", NullIfEmpty(status.error)},
           {"remedy", NullIfEmpty(status.remedy)},
           {"shards", std::move(shards)},
@@ -83,6 +85,9 @@ std::string Notes(const api::TableReport& report) {
   for (const auto& [column, count] : status.nulled) {
     notes += std::format("  {}: {} {} stored as NULL, which the lake's type cannot hold\n",
                          Printable(column), FormatCount(count), count == 1 ? "value" : "values");
+  }
+  for (const auto& [fate, count] : status.counts) {
+    if (count > 0) notes += std::format("  {} records: {}\n", fate, FormatCount(count));
   }
   return notes.empty() ? "" : std::format("\n{}\n{}", Printable(report.table), notes);
 }

@@ -32,6 +32,11 @@ int TeardownCommand(const std::filesystem::path& config_file, const std::string&
                     const std::optional<std::string>& shard, bool confirmed) {
   const Config config = LoadConfig(config_file);
   const SourceConfig& wanted = config.FindSource(source);
+  if (wanted.has_messages()) {
+    Print(
+        std::format("Nothing is kept for Headwater at {}, so there is nothing to drop.\n", source));
+    return kSuccess;
+  }
   const std::string subject = std::format(
       "{}source \"{}\"", shard ? "shard " + wanted.FindHost(*shard).name + " of " : "", source);
   if (!confirmed && !wanted.is_mysql && !Confirm(subject)) {

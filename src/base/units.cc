@@ -1,5 +1,7 @@
 #include "base/units.h"
 
+#include <arrow/util/value_parsing.h>
+
 #include <charconv>
 #include <cmath>
 #include <format>
@@ -52,6 +54,33 @@ int64_t ParseBytes(std::string_view text) {
                 "Write a number and a unit (B, kB, MB, GB, KiB, MiB or GiB), such as 512MiB.");
   }
   return *bytes;
+}
+
+std::optional<Timestamp> ParseTimestamp(std::string_view text, bool* has_zone) {
+  // Arrow takes neither more than six digits of a second, nor a year with a sign. The calendar
+  // repeats every 400 years.
+  constexpr size_t kPoint = 19;
+  constexpr size_t kPastMicros = kPoint + 7;
+  constexpr int kMaxYear = 290'000;
+  std::string plain;
+  Duration cycles{};
+  if (text.starts_with('+') || text.starts_with('-')) {
+    int year = 0;
+    const auto [end, failure] = std::from_chars(text.begin() + (text[0] == '+'), text.end(), year);
+    if (failure != std::errc() || year < -kMaxYear || year > kMaxYear) return std::nullopt;
+    text = plain = std::format("{}{}", 2000 + year % 400, std::string_view(end, text.end()));
+    cycles = std::chrono::days(146'097) * (year / 400 - 5);
+  }
+  if (text.size() > kPastMicros && text[kPoint] == '.') {
+    const size_t end = std::min(text.find_first_not_of("0123456789", kPoint + 1), text.size());
+    if (end > kPastMicros)
+      text = plain = std::string(text.substr(0, kPastMicros)).append(text.substr(end));
+  }
+  int64_t micros = 0;
+  if (!arrow::internal::ParseTimestampISO8601(text.data(), text.size(), arrow::TimeUnit::MICRO,
+                                              &micros, has_zone))
+    return std::nullopt;
+  return Timestamp(Duration(micros) + cycles);
 }
 
 std::string FormatDuration(Duration duration) {

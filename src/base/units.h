@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,9 @@ Duration ParseDuration(std::string_view text);
 
 // "512MiB", "1GB", "64kB", "100B". Throws a config error.
 int64_t ParseBytes(std::string_view text);
+
+// ISO 8601, to the microsecond. With no zone it is UTC. `has_zone` is told which it was.
+std::optional<Timestamp> ParseTimestamp(std::string_view text, bool* has_zone = nullptr);
 
 // For people: "340ms", "2.5s", "3m05s", "2h10m", "3d04h".
 std::string FormatDuration(Duration duration);

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/arrow_status.h"
-#include "client/cell_buffer.h"
+#include "model/cell_buffer.h"
 #include "model/schema.h"
 
 // What the databases' decoders share: Arrow columns that are built in place, batch after batch.

@@ -63,6 +63,10 @@ Response Client::Send(const Request& request) {
   Headers headers;
   for (const auto& [name, value] : request.headers) headers.Add(name, value);
   if (request.signature) Sign(curl, *request.signature, headers);
+  if (!request.user.empty()) {
+    curl_easy_setopt(curl, CURLOPT_USERNAME, request.user.c_str());
+    curl_easy_setopt(curl, CURLOPT_PASSWORD, request.password.c_str());
+  }
   curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());

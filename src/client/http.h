@@ -23,6 +23,8 @@ struct Request {
   std::map<std::string, std::string> headers;
   std::optional<std::string> body;  // A POST has one, and a GET none.
   std::optional<SigV4> signature;
+  std::string user;  // For basic authentication, if not empty.
+  std::string password;
 };
 
 struct Response {

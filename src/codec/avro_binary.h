@@ -48,6 +48,15 @@ class Decoder {
   int64_t Long();
   bool Boolean();
   std::string_view Bytes() { return Fixed(Long()); }
+
+  // A float or a double.
+  template <typename T>
+  double Real() {
+    T value;
+    Fixed(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
+    return value;
+  }
+
   std::string_view Fixed(int64_t size);
 
   // Calls `read` to decode each item of an array, or each key and value of a map.
@@ -59,6 +68,7 @@ class Decoder {
   }
 
   bool done() const { return rest_.empty(); }
+  std::string_view rest() const { return rest_; }
 
  private:
   int64_t BlockCount();

@@ -5,16 +5,6 @@
 #include <utility>
 
 namespace headwater::avro {
-namespace {
-
-template <typename T>
-double DecodeReal(Decoder& in) {
-  T value;
-  in.Fixed(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
-  return value;
-}
-
-}  // namespace
 
 Datum Datum::Decode(const Schema& schema, Decoder& in, int64_t& budget) {
   using enum Schema::Kind;
@@ -32,10 +22,10 @@ Datum Datum::Decode(const Schema& schema, Decoder& in, int64_t& budget) {
       datum.value_ = in.Long();
       break;
     case kFloat:
-      datum.value_ = DecodeReal<float>(in);
+      datum.value_ = in.Real<float>();
       break;
     case kDouble:
-      datum.value_ = DecodeReal<double>(in);
+      datum.value_ = in.Real<double>();
       break;
     case kBytes:
     case kString:

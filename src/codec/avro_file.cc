@@ -1,13 +1,21 @@
 #include "codec/avro_file.h"
 
+#include <arrow/buffer.h>
+#include <arrow/io/compressed.h>
+#include <arrow/io/memory.h>
+#include <arrow/util/compression.h>
+
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include <bit>
+#include <cstring>
 #include <format>
 #include <memory>
 #include <new>
 #include <utility>
 
+#include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/random.h"
 #include "base/units.h"
@@ -74,19 +82,38 @@ std::string Inflate(std::string_view bytes) {
   return out;
 }
 
-const std::string& SchemaOf(const Header& header) {
-  const auto found = header.find("avro.schema");
-  if (found == header.end()) FailMalformed("the header has no schema");
-  return found->second;
+std::string Decompress(arrow::Compression::type type, std::string_view bytes) {
+  const auto codec = Ok(arrow::util::Codec::Create(type));
+  const auto input = Ok(arrow::io::CompressedInputStream::Make(
+      codec.get(),
+      std::make_shared<arrow::io::BufferReader>(std::make_shared<arrow::Buffer>(bytes))));
+  for (std::string out; std::ssize(out) < kMaxBlockBytes;) {
+    const auto more = input->Read(kBlockBytes);
+    if (!more.ok()) FailMalformed("a block does not decompress");
+    if ((*more)->size() == 0) return out;
+    out += std::string_view(**more);
+  }
+  FailMalformed("a block is too large");
 }
 
-Codec CodecOf(const Header& header) {
-  const auto found = header.find("avro.codec");
-  if (found == header.end() || found->second == "null") return Codec::kNull;
-  if (found->second == "deflate") return Codec::kDeflate;
-  throw Error(ErrorKind::kInput,
-              std::format("the Avro codec \"{}\" is not supported", found->second),
-              "Have its writer use deflate (gzip) or no compression.");
+// It begins with its length, and is followed by the CRC-32 of what it holds.
+std::string Unsnap(std::string_view bytes) {
+  const auto* const data = reinterpret_cast<const uint8_t*>(bytes.data());
+  const int64_t size = std::ssize(bytes) - 4;
+  int64_t length = 0;
+  for (int at = 0; at < std::min<int64_t>(size, 5) && (at == 0 || data[at - 1] >= 0x80); ++at)
+    length |= int64_t{data[at] & 0x7f} << (7 * at);
+  if (size <= 0 || length > kMaxBlockBytes) FailMalformed("a block is too large, or cut");
+  std::string out(length, '\0');
+  auto* const to = reinterpret_cast<uint8_t*>(out.data());
+  uint32_t checksum = 0;
+  std::memcpy(&checksum, data + size, sizeof checksum);
+  if (!Ok(arrow::util::Codec::Create(arrow::Compression::SNAPPY))
+           ->Decompress(size, data, length, to)
+           .ok() ||
+      crc32(0, to, length) != std::byteswap(checksum))
+    FailMalformed("a block does not decompress");
+  return out;
 }
 
 }  // namespace
@@ -121,32 +148,60 @@ void FileWriter::FlushBlock() {
   block_.Clear();
 }
 
-Header ReadFile(std::string_view bytes, const std::function<void(const Datum& record)>& visit) {
-  if (!bytes.starts_with(kMagic)) FailMalformed("it is not an object container file");
-  Decoder file(bytes.substr(kMagic.size()));
-  Header header;
+Container::Container(Decoder& file) {
+  if (!file.rest().starts_with(kMagic)) FailMalformed("it is not an object container file");
+  file.Fixed(kMagic.size());
   file.Array([&] {
     const std::string key(file.Bytes());
-    header[key] = file.Bytes();
+    header_[key] = file.Bytes();
   });
-  const std::string_view marker = file.Fixed(kMarkerBytes);
-  const auto schema = Schema::Parse(SchemaOf(header));
-  const Codec codec = CodecOf(header);
-
-  std::string inflated;
-  while (!file.done()) {
-    const int64_t records = file.Long();
-    std::string_view data = file.Bytes();
-    if (records < 0 || file.Fixed(kMarkerBytes) != marker) FailMalformed("a block is out of place");
-    if (codec == Codec::kDeflate) data = inflated = Inflate(data);
-    Decoder block(data);
-    int64_t budget = kMaxValuesPerByte * (std::ssize(data) + kMarkerBytes);
-    for (int64_t record = 0; record < records; ++record) {
-      visit(Datum::Decode(*schema, block, budget));
-    }
-    if (!block.done()) FailMalformed("a block holds more than its records");
+  marker_ = file.Fixed(kMarkerBytes);
+  if (!header_.contains("avro.schema")) FailMalformed("the header has no schema");
+  const std::string codec = header_.contains("avro.codec") ? header_.at("avro.codec") : "null";
+  if (codec == "deflate") {
+    unpack_ = Inflate;
+  } else if (codec == "snappy") {
+    unpack_ = Unsnap;
+  } else if (codec == "zstandard" || codec == "bzip2") {
+    unpack_ = std::bind_front(
+        Decompress, codec == "bzip2" ? arrow::Compression::BZ2 : arrow::Compression::ZSTD);
+  } else if (codec != "null") {
+    throw Error(ErrorKind::kInput, std::format("the Avro codec \"{}\" is not supported", codec),
+                "Have its writer use deflate (gzip), snappy, zstandard, bzip2 or no compression.");
   }
-  return header;
+}
+
+int64_t Container::SizeOfBlock(Decoder file) {
+  const size_t before = file.rest().size();
+  file.Long();
+  const int64_t size = file.Long();
+  if (size < 0 || size > kMaxBlockBytes) FailMalformed("a block is too large");
+  return static_cast<int64_t>(before - file.rest().size()) + size + kMarkerBytes;
+}
+
+void Container::ReadBlock(Decoder& file, const ReadRecord& read) const {
+  const int64_t records = file.Long();
+  std::string_view data = file.Bytes();
+  if (records < 0 || file.Fixed(kMarkerBytes) != marker_) FailMalformed("a block is out of place");
+  std::string unpacked;
+  if (unpack_) data = unpacked = unpack_(data);
+  Decoder block(data);
+  int64_t budget = kMaxValuesPerByte * (std::ssize(data) + kMarkerBytes);
+  if (records > budget) FailMalformed("it counts more values than it holds");
+  for (int64_t record = 0; record < records; ++record) read(block, budget);
+  if (!block.done()) FailMalformed("a block holds more than its records");
+}
+
+Header ReadFile(std::string_view bytes, const std::function<void(const Datum& record)>& visit) {
+  Decoder file(bytes);
+  const Container container(file);
+  const auto schema = Schema::Parse(container.schema());
+  while (!file.done()) {
+    container.ReadBlock(file, [&](Decoder& block, int64_t& budget) {
+      visit(Datum::Decode(*schema, block, budget));
+    });
+  }
+  return container.header();
 }
 
 }  // namespace headwater::avro

@@ -28,6 +28,17 @@ std::string FullName(const std::string& name, const std::string& space) {
   return name.contains('.') ? name : space + "." + name;
 }
 
+void Annotate(const Json& json, Annotation& annotation) {
+  if (const auto name = json.find("connect.name"); name != json.end()) {
+    const auto parameters = json.find("connect.parameters");
+    annotation = parameters != json.end() ? Annotation::OfConnect(*name, *parameters)
+                                          : Annotation::OfConnect(*name, {});
+  } else if (json.contains("logicalType")) {
+    annotation = {json.at("logicalType"), json.value("precision", annotation.precision),
+                  json.value("scale", 0)};
+  }
+}
+
 class Parser {
  public:
   // `space` is the namespace of the named type that encloses this one.
@@ -52,14 +63,21 @@ class Parser {
       add_child(json.at(type == "array" ? "items" : "values"));
       return schema;
     }
-    if (type != "record" && type != "fixed" && type != "enum") return Parse(type, space, depth + 1);
+    if (type != "record" && type != "fixed" && type != "enum") {
+      *schema = *Parse(type, space, depth + 1);
+      Annotate(json, schema->annotation);
+      return schema;
+    }
 
     const std::string name = FullName(json.at("name"), json.value("namespace", space));
     space = name.substr(0, name.rfind('.'));
+    schema->annotation.name = name;
+    Annotate(json, schema->annotation);
     if (type == "record") {
       schema->kind = Kind::kRecord;
       for (const Json& field : json.at("fields")) {
         Schema::Child& child = add_child(field.at("type"));
+        child.name = field.value("name", "");
         if (field.contains("field-id")) child.id = field.at("field-id").get<int64_t>();
       }
     } else if (type == "fixed") {
@@ -67,6 +85,7 @@ class Parser {
       schema->size = json.at("size");
     } else {
       schema->kind = Kind::kEnum;
+      schema->symbols = json.value("symbols", std::vector<std::string>());
     }
     return named_[name] = schema;
   }

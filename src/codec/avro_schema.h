@@ -3,8 +3,11 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
+
+#include "codec/annotation.h"
 
 namespace headwater::avro {
 
@@ -30,6 +33,7 @@ struct Schema {
   struct Child {
     std::shared_ptr<const Schema> type;
     std::optional<int64_t> id;  // The "field-id" of a record's field.
+    std::string name;
   };
 
   // Throws an input error, also for a type that holds itself or is nested absurdly deep.
@@ -38,7 +42,9 @@ struct Schema {
   Kind kind = Kind::kNull;
   int64_t size = 0;             // Of a fixed.
   std::vector<Child> children;  // Fields, branches, or the one type of an array's or map's values.
-  int height = 0;               // How deep the types in it are nested.
+  std::vector<std::string> symbols;  // Of an enum.
+  Annotation annotation;
+  int height = 0;  // How deep the types in it are nested.
 };
 
 }  // namespace headwater::avro

@@ -19,7 +19,7 @@ constexpr int64_t kRowsPerRead = 1024;
 
 [[noreturn]] void FailDamaged() {
   throw Error(ErrorKind::kInput, "it is not a Parquet file, or it is damaged or cut short",
-              "Copy it again, or name its --format.");
+              "Copy it again, or name its format.");
 }
 
 // The narrowest that holds its values.
@@ -34,7 +34,16 @@ std::optional<Type> TypeOf(const arrow::DataType& type) {
     return extension.extension_name() == "arrow.uuid" ? Type{kUuid}
                                                       : TypeOf(*extension.storage_type());
   }
-  if (id == Id::LIST || id == Id::LARGE_LIST || id == Id::FIXED_SIZE_LIST) {
+  if (id == Id::STRUCT) {
+    Type fields = Type::Struct({});
+    for (const auto& field : type.fields()) {
+      std::optional<Type> inner = TypeOf(*field->type());
+      if (!inner) return std::nullopt;
+      fields.children.push_back({field->name(), *std::move(inner)});
+    }
+    return fields;
+  }
+  if (id == Id::LIST || id == Id::MAP || id == Id::LARGE_LIST || id == Id::FIXED_SIZE_LIST) {
     return TypeOf(*type.field(0)->type()).transform(Type::List);
   }
   if (arrow::is_decimal(id)) {
@@ -59,8 +68,10 @@ std::optional<Type> TypeOf(const arrow::DataType& type) {
 
 class ParquetFile {
  public:
-  ParquetFile(std::shared_ptr<arrow::io::RandomAccessFile> input, int64_t max_bytes)
+  ParquetFile(std::shared_ptr<arrow::io::RandomAccessFile> input, int64_t max_bytes,
+              bool cuts_times)
       : max_bytes_(max_bytes) {
+    cast_.allow_time_truncate = cuts_times;
     parquet::ReaderProperties properties;
     properties.enable_buffered_stream();
     properties.set_page_checksum_verification(true);
@@ -81,7 +92,7 @@ class ParquetFile {
         throw Error(ErrorKind::kInput,
                     std::format("the column \"{}\" is a {}, which is not supported", field->name(),
                                 field->type()->name()),
-                    "Flatten it, or write it as JSON text.");
+                    "Write it as text.");
       }
       schema_.fields.push_back({field->name(), *type});
     }
@@ -107,7 +118,8 @@ class ParquetFile {
     arrow::ArrayVector columns;
     for (const Field& field : schema_.fields) {
       const auto type = ToArrow(field.type);
-      auto cast = arrow::compute::Cast(*batch.column(static_cast<int>(columns.size())), type);
+      auto cast =
+          arrow::compute::Cast(*batch.column(static_cast<int>(columns.size())), type, cast_);
       if (!cast.ok()) {
         throw Error(
             ErrorKind::kInput,
@@ -120,6 +132,7 @@ class ParquetFile {
   }
 
   int64_t max_bytes_;
+  arrow::compute::CastOptions cast_;
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   Schema schema_;
@@ -127,9 +140,10 @@ class ParquetFile {
 
 }  // namespace
 
-NextRecords ReadParquet(std::shared_ptr<arrow::io::RandomAccessFile> input, int64_t max_bytes) {
+NextRecords ReadParquet(std::shared_ptr<arrow::io::RandomAccessFile> input, int64_t max_bytes,
+                        bool cuts_times) {
   return std::bind_front(&ParquetFile::Next,
-                         std::make_shared<ParquetFile>(std::move(input), max_bytes));
+                         std::make_shared<ParquetFile>(std::move(input), max_bytes, cuts_times));
 }
 
 }  // namespace headwater

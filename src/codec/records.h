@@ -44,6 +44,9 @@ NextRecords ReadJsonLines(std::shared_ptr<arrow::io::InputStream> input, int64_t
 // The texts of each array's elements. Null if a cell is not a JSON array.
 std::shared_ptr<arrow::ListArray> SplitJsonArrays(const arrow::StringArray& texts);
 
-NextRecords ReadParquet(std::shared_ptr<arrow::io::RandomAccessFile> input, int64_t max_bytes);
+// A map becomes a list of its entries. A time that is finer than a microsecond is an error, or is
+// cut.
+NextRecords ReadParquet(std::shared_ptr<arrow::io::RandomAccessFile> input, int64_t max_bytes,
+                        bool cuts_times = false);
 
 }  // namespace headwater

@@ -87,6 +87,7 @@ ExtremeRows FindExtremes(TypeKind kind, const arrow::Array& values) {
       return FindExtremes(values, ViewsOf<arrow::BinaryArray>(values));
     case TypeKind::kUuid:
     case TypeKind::kList:
+    case TypeKind::kStruct:
       break;
   }
   std::unreachable();

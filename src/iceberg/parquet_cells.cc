@@ -169,7 +169,7 @@ class Picker {
 bool CanPickCells(const Field& field, const parquet::FileMetaData& footer, int leaf,
                   const PageSelection& selection) {
   const TypeKind kind = field.type.kind;
-  if (kind == TypeKind::kBoolean || kind == TypeKind::kDecimal || kind == TypeKind::kList ||
+  if (kind == TypeKind::kBoolean || kind == TypeKind::kDecimal || field.type.is_nested() ||
       !IsStoredAsPrescribed(field, *footer.schema(), leaf)) {
     return false;
   }

@@ -106,6 +106,12 @@ int64_t PlainBytes(const arrow::ArrayData& column, int64_t begin, int64_t end) {
   if (rows == 0) return 0;
   const arrow::Type::type type = column.type->id();
   if (arrow::is_fixed_width(type)) return rows * std::max(column.type->byte_width(), 1);
+  if (type == arrow::Type::STRUCT) {
+    int64_t bytes = 0;
+    for (const auto& field : column.child_data)
+      bytes += PlainBytes(*field, column.offset + begin, column.offset + end);
+    return bytes;
+  }
   const auto* offsets = column.GetValues<int32_t>(1);
   if (type != arrow::Type::LIST) return rows * kLengthBytes + offsets[end] - offsets[begin];
   return rows + PlainBytes(*column.child_data[0], offsets[begin], offsets[end]);
@@ -126,14 +132,15 @@ ChunkWriter::ChunkWriter(ChunkWriter&&) noexcept = default;
 ChunkWriter::~ChunkWriter() = default;
 
 void ChunkWriter::Encode(const arrow::ArrayVector& pieces) {
-  if (field_.type.kind != TypeKind::kList) {
-    summary_.emplace(field_.type);
-    for (const auto& piece : pieces) summary_->Add(*piece);
+  arrow::ArrayVector flat = pieces;  // But for lists, they have a value for each row.
+  if (!HasOnPath(field_, TypeKind::kList)) {
+    summary_.emplace(LeafOf(field_).type);
+    for (auto& piece : flat) summary_->Add(*(piece = LeafValues(field_, piece)));
   }
   if (LeafOf(field_).type.kind != TypeKind::kBoolean && EncodeWithDictionary(pieces)) return;
-  if (MostlyLargeValues(pieces)) options_.page_bytes = kLargeValuePageBytes;
+  if (MostlyLargeValues(flat)) options_.page_bytes = kLargeValuePageBytes;
   Start(/*dictionary=*/false,
-        Shrinks(pieces, options_.page_rows) ? options_.codec : arrow::Compression::UNCOMPRESSED);
+        Shrinks(flat, options_.page_rows) ? options_.codec : arrow::Compression::UNCOMPRESSED);
   for (const auto& piece : pieces) {
     for (int64_t row = 0; row < piece->length();) row = EncodeSome(*piece, row);
   }

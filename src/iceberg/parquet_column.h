@@ -34,8 +34,8 @@ int64_t PlainBytes(const arrow::ArrayData& column, int64_t begin, int64_t end);
 // own file writer has one page layout for all columns, and cannot be given statistics.
 class ChunkWriter {
  public:
-  // Everything passed by reference must outlive this. A chunk that is `buffered` leaves the file
-  // alone until Finish, so that several can be encoded at the same time.
+  // `field` is one of PathsOf. Everything passed by reference must outlive this. A chunk that is
+  // `buffered` leaves the file alone until Finish, so that several can be encoded at the same time.
   ChunkWriter(const Field& field, const ChunkOptions& options, bool buffered,
               std::shared_ptr<arrow::io::OutputStream> file,
               parquet::ColumnChunkMetaDataBuilder& metadata, parquet::OffsetIndexBuilder& index);

@@ -18,6 +18,12 @@ struct LeveledValues {
   std::vector<int16_t> repetitions;
 };
 
-LeveledValues ToLevels(const Field& field, std::shared_ptr<arrow::Array> column);
+// These take one of PathsOf, and a column of its type.
+LeveledValues ToLevels(const Field& path, std::shared_ptr<arrow::Array> column);
+std::shared_ptr<arrow::Array> LeafValues(const Field& path, std::shared_ptr<arrow::Array> column);
+
+// A column of the whole field in the type of one of its paths, in the same memory.
+std::shared_ptr<arrow::ArrayData> Narrow(const Field& path,
+                                         const std::shared_ptr<arrow::ArrayData>& column);
 
 }  // namespace headwater::iceberg

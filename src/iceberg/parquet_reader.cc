@@ -1,7 +1,6 @@
 #include "iceberg/parquet_reader.h"
 
 #include <arrow/api.h>
-#include <arrow/compute/cast.h>
 #include <arrow/util/io_util.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/exception.h>
@@ -17,6 +16,7 @@
 #include "base/parallel.h"
 #include "base/units.h"
 #include "iceberg/parquet_cells.h"
+#include "iceberg/parquet_fields.h"
 #include "iceberg/parquet_layout.h"
 #include "iceberg/parquet_pages.h"
 #include "iceberg/parquet_schema.h"
@@ -61,17 +61,6 @@ auto Reading(const std::string& path, Read read) {
   }
 }
 
-[[noreturn]] void ThrowWrongType(const Field& field) {
-  throw parquet::ParquetException(
-      std::format("column \"{}\" does not hold {}", field.name, field.type.ToString()));
-}
-
-std::optional<ParquetLayout::Column> FindColumn(const ParquetLayout& layout, const Field& field) {
-  const auto column = layout.Find(field.id);
-  if (column && column->leaves != 1) ThrowWrongType(field);
-  return column;
-}
-
 ArrayPtr Nulls(const Field& field, int64_t rows) {
   return Ok(arrow::MakeArrayOfNull(ToArrow(field.type), rows));
 }
@@ -97,7 +86,7 @@ std::unique_ptr<parquet::arrow::FileReader> OpenDecoder(FilePtr file, const Parq
 class ColumnCursor {
  public:
   ColumnCursor(parquet::arrow::FileReader& decoder, const Field& field, int file_field)
-      : field_(field), type_(ToArrow(field.type)) {
+      : field_(field) {
     PARQUET_THROW_NOT_OK(decoder.GetColumn(file_field, &reader_));
   }
 
@@ -105,16 +94,7 @@ class ColumnCursor {
     std::shared_ptr<arrow::ChunkedArray> chunks;
     PARQUET_THROW_NOT_OK(reader_->NextBatch(rows, &chunks));
     if (chunks->length() != rows) throw parquet::ParquetException("a column lacks rows");
-    const ArrayPtr values = Join(chunks->chunks());
-    if (values->type()->Equals(type_)) {
-      // The type of a list still has the file's name and field id for its element.
-      return field_.type.kind == TypeKind::kList ? Ok(values->View(type_)) : values;
-    }
-    // The field was promoted, or the file's writer prefers another of Arrow's layouts.
-    UseArrowCompute();
-    auto cast = arrow::compute::Cast(*values, type_);
-    if (!cast.ok()) ThrowWrongType(field_);  // The status may quote a cell.
-    return *std::move(cast);
+    return AsField(field_, {Join(chunks->chunks())});
   }
 
   // The values at the selection's rows, decoding at most `step` rows at a time.
@@ -143,9 +123,20 @@ class ColumnCursor {
 
  private:
   const Field& field_;
-  std::shared_ptr<arrow::DataType> type_;
   std::unique_ptr<parquet::arrow::ColumnReader> reader_;
 };
+
+// The selection's rows of a column, with only one of its leaves.
+ArrayPtr PickLeaf(parquet::arrow::FileReader& decoder, int leaf, const PageSelection& selection) {
+  std::vector<int> groups;
+  for (int group = 0; group < std::ssize(selection.ranges); ++group) {
+    if (!selection.ranges[group].empty()) groups.push_back(group);
+  }
+  PARQUET_ASSIGN_OR_THROW(const auto read, decoder.ReadRowGroups(groups, {leaf}));
+  if (read->num_rows() != selection.total_rows)
+    throw parquet::ParquetException("a column has too many rows, or too few");
+  return Take(Join(read->column(0)->chunks()), selection.rows);
+}
 
 arrow::ArrayVector FetchColumns(const FilePtr& file, const ParquetLayout& layout,
                                 std::span<const Field> fields, std::span<const uint32_t> rows) {
@@ -158,9 +149,20 @@ arrow::ArrayVector FetchColumns(const FilePtr& file, const ParquetLayout& layout
   std::unique_ptr<parquet::arrow::FileReader> decoder;
   arrow::ArrayVector columns;
   for (const Field& field : fields) {
-    const auto column = FindColumn(layout, field);
+    const auto column = layout.Find(field.id);
     if (!column) {
       columns.push_back(Nulls(field, std::ssize(rows)));
+      continue;
+    }
+    if (column->leaves > 1) {
+      // Each leaf has pages of its own.
+      if (!decoder) decoder = OpenDecoder(file, layout, choose);
+      arrow::ArrayVector leaves;
+      for (int leaf = column->leaf; leaf < column->leaf + column->leaves; ++leaf) {
+        selection = layout.Select(*file, leaf, rows);
+        leaves.push_back(PickLeaf(*decoder, leaf, selection));
+      }
+      columns.push_back(AsField(field, leaves));
       continue;
     }
     selection = layout.Select(*file, column->leaf, rows);
@@ -204,9 +206,9 @@ class Scanner {
         })) {
     for (const Field& field : fields_) {
       std::optional<ColumnCursor>& cursor = cursors_.emplace_back();
-      if (const auto column = FindColumn(layout, field)) {
+      if (const auto column = layout.Find(field.id)) {
         cursor.emplace(*decoder_, field, column->field);
-        leaves_.push_back(column->leaf);
+        for (int leaf = 0; leaf < column->leaves; ++leaf) leaves_.push_back(column->leaf + leaf);
       }
     }
   }
@@ -268,9 +270,10 @@ ParquetReader::ParquetReader(std::shared_ptr<ObjectStore> store, std::string pat
 int ParquetReader::column_count() const { return state_->layout.footer()->num_columns(); }
 
 bool ParquetReader::HasOnly(std::span<const Field> fields) const {
-  return column_count() == std::ranges::count_if(fields, [this](const Field& field) {
-           return state_->layout.Find(field.id).has_value();
-         });
+  int leaves = 0;
+  for (const Field& field : fields)
+    leaves += state_->layout.Find(field.id).value_or(ParquetLayout::Column()).leaves;
+  return leaves == column_count();
 }
 
 int64_t ParquetReader::BytesPerRow() const {

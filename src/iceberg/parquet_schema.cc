@@ -62,6 +62,11 @@ NodePtr ToNode(const Field& field) {
       const auto list = GroupNode::Make("list", Repetition::REPEATED, {ToNode(type.children[0])});
       return GroupNode::Make(field.name, repetition, {list}, LogicalType::List(), id);
     }
+    case TypeKind::kStruct: {
+      parquet::schema::NodeVector fields;
+      for (const Field& child : type.children) fields.push_back(ToNode(child));
+      return GroupNode::Make(field.name, repetition, fields, /*logical_type=*/nullptr, id);
+    }
   }
   std::unreachable();
 }
@@ -92,8 +97,27 @@ const Schema& PositionDeleteSchema() {
 
 const Field& LeafOf(const Field& field) {
   const Field* leaf = &field;
-  while (leaf->type.kind == TypeKind::kList) leaf = &leaf->type.children[0];
+  while (leaf->type.is_nested()) leaf = &leaf->type.children[0];
   return *leaf;
+}
+
+std::vector<Field> PathsOf(const Field& field) {
+  if (!field.type.is_nested()) return {field};
+  std::vector<Field> paths;
+  for (const Field& child : field.type.children) {
+    for (Field& path : PathsOf(child)) {
+      paths.push_back({field.name,
+                       {.kind = field.type.kind, .children = {std::move(path)}},
+                       field.required,
+                       field.id});
+    }
+  }
+  return paths;
+}
+
+bool HasOnPath(const Field& path, TypeKind kind) {
+  return path.type.kind == kind ||
+         (path.type.is_nested() && HasOnPath(path.type.children[0], kind));
 }
 
 }  // namespace headwater::iceberg

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "model/schema.h"
 
@@ -13,16 +14,23 @@ class GroupNode;
 
 namespace headwater::iceberg {
 
-// The Parquet schema that Iceberg prescribes. Each field has one leaf, so field i is column i.
+// The Parquet schema that Iceberg prescribes.
 std::shared_ptr<parquet::schema::GroupNode> ToParquet(const Schema& schema);
 
-// Whether a file's leaf is a top-level column of the prescribed type for a field that is no list.
+// Whether a file's leaf is a top-level column of the prescribed type for a field that is not
+// nested.
 bool IsStoredAsPrescribed(const Field& field, const parquet::SchemaDescriptor& file, int leaf);
 
 // The columns of a position delete file, with the ids that the format reserves for them.
 const Schema& PositionDeleteSchema();
 
-// The field itself, or the innermost element of a list.
+// One for each of the field's Parquet columns, in order: the field without all that does not lead
+// to that leaf.
+std::vector<Field> PathsOf(const Field& field);
+
+// The innermost field of a path.
 const Field& LeafOf(const Field& field);
+
+bool HasOnPath(const Field& path, TypeKind kind);
 
 }  // namespace headwater::iceberg

@@ -17,6 +17,7 @@
 #include "base/units.h"
 #include "iceberg/column_summary.h"
 #include "iceberg/parquet_column.h"
+#include "iceberg/parquet_levels.h"
 #include "iceberg/parquet_schema.h"
 
 namespace headwater::iceberg {
@@ -83,19 +84,35 @@ std::vector<RowGroup> SplitIntoRowGroups(const arrow::RecordBatchVector& batches
   return groups;
 }
 
+// One Parquet column of a file.
+struct Leaf {
+  arrow::ArrayVector Of(const RowGroup& group) const {
+    arrow::ArrayVector pieces = group.columns[field];
+    if (!path.type.is_nested()) return pieces;
+    for (auto& piece : pieces) piece = arrow::MakeArray(Narrow(path, piece->data()));
+    return pieces;
+  }
+
+  size_t field;
+  Field path;
+  ColumnSummary summary;
+  int64_t bytes = 0;
+};
+
 // Builds one file in memory.
 class FileWriter {
  public:
   FileWriter(const Schema& schema, const ChunkOptions& options, int64_t expected_bytes)
-      : schema_(schema),
-        options_(options),
+      : options_(options),
         bytes_(Ok(arrow::AllocateResizableBuffer(expected_bytes))),
         file_(std::make_shared<arrow::io::BufferOutputStream>(bytes_)) {
     columns_.Init(ToParquet(schema));
     footer_ = parquet::FileMetaDataBuilder::Make(&columns_, parquet::default_writer_properties());
     indexes_ = parquet::PageIndexBuilder::Make(&columns_);
-    for (const Field& field : schema.fields) summaries_.emplace_back(field.type);
-    sizes_.resize(schema.fields.size());
+    for (size_t field = 0; field < schema.fields.size(); ++field) {
+      for (const Field& path : PathsOf(schema.fields[field]))
+        leaves_.push_back({field, path, ColumnSummary(LeafOf(path).type)});
+    }
     Ok(file_->Write(parquet::kParquetMagic, sizeof parquet::kParquetMagic));
   }
 
@@ -107,22 +124,23 @@ class FileWriter {
     const bool parallel =
         group.bytes >= kMinParallelBytes && ParallelThreads() >= kMinParallelThreads;
     std::vector<ChunkWriter> chunks;
-    chunks.reserve(schema_.fields.size());
+    chunks.reserve(leaves_.size());
     for (int i = 0; i < columns_.num_columns(); ++i) {
-      chunks.emplace_back(schema_.fields[i], options_, parallel, file_, *metadata.NextColumnChunk(),
+      chunks.emplace_back(leaves_[i].path, options_, parallel, file_, *metadata.NextColumnChunk(),
                           *indexes_->GetOffsetIndexBuilder(i));
     }
     if (parallel) {
-      ForEachInParallel(columns_.num_columns(), [&](int i) { chunks[i].Encode(group.columns[i]); });
+      ForEachInParallel(columns_.num_columns(),
+                        [&](int i) { chunks[i].Encode(leaves_[i].Of(group)); });
     }
     int64_t uncompressed_bytes = 0;
     for (int i = 0; i < columns_.num_columns(); ++i) {
       ChunkWriter chunk = std::move(chunks[i]);
       const int64_t start = Ok(file_->Tell());
-      if (!parallel) chunk.Encode(group.columns[i]);
+      if (!parallel) chunk.Encode(leaves_[i].Of(group));
       uncompressed_bytes += chunk.Finish();
-      sizes_[i] += Ok(file_->Tell()) - start;
-      if (chunk.summary()) summaries_[i].Merge(*chunk.summary());
+      leaves_[i].bytes += Ok(file_->Tell()) - start;
+      if (chunk.summary()) leaves_[i].summary.Merge(*chunk.summary());
     }
     metadata.set_num_rows(group.rows);
     metadata.Finish(uncompressed_bytes);
@@ -138,26 +156,24 @@ class FileWriter {
 
     entry_.path = path;
     entry_.size_bytes = bytes_->size();
-    for (size_t i = 0; i < schema_.fields.size(); ++i) {
-      const Field& field = schema_.fields[i];
+    for (size_t i = 0; i < leaves_.size(); ++i) {
+      const Field& field = leaves_[i].path;
       if (i >= kColumnsWithMetrics && !field.required && !field.name.starts_with('_')) continue;
       ColumnMetrics& metrics = entry_.metrics[LeafOf(field).id];
-      if (field.type.kind != TypeKind::kList) metrics = summaries_[i].ToMetrics(bound_length);
-      metrics.size_bytes = sizes_[i];
+      if (!HasOnPath(field, TypeKind::kList)) metrics = leaves_[i].summary.ToMetrics(bound_length);
+      metrics.size_bytes = leaves_[i].bytes;
     }
     return std::move(entry_);
   }
 
  private:
-  const Schema& schema_;
   const ChunkOptions& options_;
   std::shared_ptr<arrow::ResizableBuffer> bytes_;
   std::shared_ptr<arrow::io::BufferOutputStream> file_;
   parquet::SchemaDescriptor columns_;
   std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
   std::unique_ptr<parquet::PageIndexBuilder> indexes_;
-  std::vector<ColumnSummary> summaries_;
-  std::vector<int64_t> sizes_;
+  std::vector<Leaf> leaves_;
   DataFile entry_;
 };
 

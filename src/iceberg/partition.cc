@@ -53,9 +53,8 @@ int32_t TakeWidth(std::string_view& arguments) {
   return width;
 }
 
-// The field's source, transform and width.
-PartitionField ParseTerm(std::string_view term, const Schema& schema) {
-  PartitionField field;
+// Sets the transform and width, and returns the column's name.
+std::string SplitTerm(std::string_view term, const Schema& schema, PartitionField& field) {
   std::string_view column = Trim(term);
   const size_t open = column.find('(');
   if (open != std::string_view::npos && column.ends_with(')') && !schema.Find(column)) {
@@ -68,7 +67,17 @@ PartitionField ParseTerm(std::string_view term, const Schema& schema) {
     column = column.substr(open + 1, column.size() - open - 2);
     if (HasWidth(field.transform)) field.width = TakeWidth(column);
   }
-  const std::string name = Unquote(Trim(column));
+  return Unquote(Trim(column));
+}
+
+bool IsTime(Transform transform) {
+  return transform != Transform::kIdentity && !HasWidth(transform);
+}
+
+// The field's source, transform and width.
+PartitionField ParseTerm(std::string_view term, const Schema& schema) {
+  PartitionField field;
+  const std::string name = SplitTerm(term, schema, field);
   const std::optional<int> index = schema.Find(name);
   if (!index) {
     throw Error(ErrorKind::kConfig, std::format("the table has no column \"{}\"", name), kForms);
@@ -108,9 +117,8 @@ void CheckType(const PartitionField& field, const Type& type) {
 
 // Iceberg allows one unit of time for each column.
 bool Overlap(const PartitionField& a, const PartitionField& b) {
-  const auto is_time = [](Transform t) { return t != Transform::kIdentity && !HasWidth(t); };
   return a.source == b.source && ((a.transform == b.transform && a.width == b.width) ||
-                                  (is_time(a.transform) && is_time(b.transform)));
+                                  (IsTime(a.transform) && IsTime(b.transform)));
 }
 
 // Only an identity field may have the name of a column, and it must.
@@ -175,6 +183,12 @@ PartitionSpec ParsePartitionSpec(std::span<const std::string> terms, const Schem
     }
   }
   return spec;
+}
+
+PartitionSource SourceOfTerm(std::string_view term) {
+  PartitionField field;
+  std::string column = SplitTerm(term, {}, field);
+  return {std::move(column), IsTime(field.transform)};
 }
 
 std::vector<PartitionRows> SplitByPartition(const PartitionSpec& spec, const Schema& schema,

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "iceberg/data_file.h"
@@ -29,6 +30,13 @@ using PartitionSpec = std::vector<PartitionField>;
 // From the config's `partition_by`: "region", "day(created_at)", "bucket(16, id)",
 // "truncate(4, name)". The schema's field ids must be assigned. Throws a config error.
 PartitionSpec ParsePartitionSpec(std::span<const std::string> terms, const Schema& schema);
+
+// Of such a term, before the table's columns are known. Throws a config error.
+struct PartitionSource {
+  std::string column;
+  bool is_time = false;  // It is taken by year, month, day or hour.
+};
+PartitionSource SourceOfTerm(std::string_view term);
 
 struct PartitionRows {
   Partition partition;

@@ -14,6 +14,16 @@ namespace headwater::iceberg {
 namespace {
 
 Json TypeToJson(const Type& type) {
+  if (type.kind == TypeKind::kStruct) {
+    Json fields = Json::array();
+    for (const Field& field : type.children) {
+      fields.push_back({{"id", field.id},
+                        {"name", field.name},
+                        {"required", field.required},
+                        {"type", TypeToJson(field.type)}});
+    }
+    return {{"type", "struct"}, {"fields", std::move(fields)}};
+  }
   if (type.kind != TypeKind::kList) return type.ToString();
   const Field& element = type.children.front();
   return {{"type", "list"},
@@ -24,6 +34,8 @@ Json TypeToJson(const Type& type) {
 
 Type TypeFromJson(const Json& json, const std::string& column) {
   const std::string name = json.is_string() ? json : json.at("type");
+  if (name == "struct" && !json.at("fields").empty())
+    return Type::Struct(SchemaFromJson(json).fields);
   if (name == "list") {
     Type list = Type::List(TypeFromJson(json.at("element"), column));
     list.children.front().id = static_cast<FieldId>(IntegerAt(json, "element-id"));
@@ -40,7 +52,7 @@ Type TypeFromJson(const Json& json, const std::string& column) {
 bool CanIdentify(const Field& field) {
   const TypeKind kind = field.type.kind;
   return field.required && kind != TypeKind::kFloat && kind != TypeKind::kDouble &&
-         kind != TypeKind::kList;
+         !field.type.is_nested();
 }
 
 // "day", "bucket[16]".
@@ -102,13 +114,8 @@ int32_t HighestId(const std::vector<Field>& fields) {
 }
 
 Json SchemaToJson(const Schema& schema, int32_t schema_id) {
-  Json json = {{"type", "struct"}, {"schema-id", schema_id}, {"fields", Json::array()}};
-  for (const Field& field : schema.fields) {
-    json["fields"].push_back({{"id", field.id},
-                              {"name", field.name},
-                              {"required", field.required},
-                              {"type", TypeToJson(field.type)}});
-  }
+  Json json = TypeToJson(Type::Struct(schema.fields));
+  json["schema-id"] = schema_id;
   if (std::ranges::all_of(schema.key, [&](int key) { return CanIdentify(schema.fields[key]); })) {
     for (const int key : schema.key) json["identifier-field-ids"].push_back(schema.fields[key].id);
   }

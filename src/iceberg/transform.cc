@@ -75,7 +75,7 @@ bool Supports(Transform transform, const Type& source) {
     case Transform::kIdentity:
       // The spec allows floats and UUIDs. But readers disagree on NaN and on the two zeros, and
       // both Spark and PyIceberg miss rows when they filter on a UUID that is a partition value.
-      return !is(kFloat, kDouble, kUuid, kList);
+      return !is(kFloat, kDouble, kUuid, kList, kStruct);
     case Transform::kYear:
     case Transform::kMonth:
     case Transform::kDay:
@@ -83,7 +83,7 @@ bool Supports(Transform transform, const Type& source) {
     case Transform::kHour:
       return is(kTimestamp, kTimestampTz);
     case Transform::kBucket:
-      return !is(kBoolean, kFloat, kDouble, kList);
+      return !is(kBoolean, kFloat, kDouble, kList, kStruct);
     case Transform::kTruncate:
       return is(kInt, kLong, kDecimal, kString, kBinary);
   }

@@ -21,7 +21,7 @@ bool NumberLess(std::string_view left, std::string_view right) {
 }  // namespace
 
 Value ToValue(const Type& type, const arrow::Array& column, int64_t row) {
-  Assert(type.kind != TypeKind::kList, "only primitives have a single-value form");
+  Assert(!type.is_nested(), "only primitives have a single-value form");
   if (column.IsNull(row)) return std::nullopt;
   return ToValue(type, CellBytes(*column.data(), row));
 }

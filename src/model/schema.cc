@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "model/table_name.h"
 
 namespace headwater {
 namespace {
@@ -20,6 +21,31 @@ constexpr std::array<std::string_view, 14> kNames = {
     "boolean", "int",       "long",        "float",  "double", "decimal", "date",
     "time",    "timestamp", "timestamptz", "string", "uuid",   "binary",  "list"};
 
+// Takes what stands before the first `separator` that is in no brackets or quotes.
+std::string_view TakeUntil(char separator, std::string_view& text) {
+  size_t end = 0;
+  bool quoted = false;
+  for (int depth = 0; end < text.size() && (quoted || depth > 0 || text[end] != separator); ++end) {
+    quoted ^= text[end] == '"';
+    if (!quoted)
+      depth +=
+          std::string_view("<(").contains(text[end]) - std::string_view(">)").contains(text[end]);
+  }
+  const std::string_view taken = text.substr(0, end);
+  text.remove_prefix(std::min(text.find_first_not_of(' ', end + 1), text.size()));
+  return taken;
+}
+
+Type ParseStruct(std::string_view text) {
+  std::vector<Field> fields;
+  do {
+    std::string_view field = TakeUntil(',', text);
+    std::string name = TableName::Parse(TakeUntil(':', field), "struct").name;
+    fields.push_back({std::move(name), Type::Parse(field)});
+  } while (!text.empty());
+  return Type::Struct(std::move(fields));
+}
+
 }  // namespace
 
 Type Type::Decimal(int precision, int scale) {
@@ -30,7 +56,13 @@ Type Type::List(Type element) {
   return {.kind = TypeKind::kList, .children = {{.name = "element", .type = std::move(element)}}};
 }
 
+Type Type::Struct(std::vector<Field> fields) {
+  return {.kind = TypeKind::kStruct, .children = std::move(fields)};
+}
+
 Type Type::Parse(std::string_view text) {
+  if (text.starts_with("struct<") && text.ends_with('>'))
+    return ParseStruct(text.substr(7, text.size() - 8));
   if (text.starts_with("list<") && text.ends_with('>')) {
     return List(Parse(text.substr(5, text.size() - 6)));
   }
@@ -46,15 +78,29 @@ Type Type::Parse(std::string_view text) {
   if (name != kNames.end() && text != "decimal" && text != "list") {
     return {.kind = static_cast<TypeKind>(name - kNames.begin())};
   }
-  throw Error(ErrorKind::kConfig, std::format("\"{}\" is not a type", text),
-              "Use boolean, int, long, float, double, decimal(P, S) with P up to 38, date, time, "
-              "timestamp, timestamptz, string, uuid, binary or list<TYPE>.");
+  throw Error(
+      ErrorKind::kConfig, std::format("\"{}\" is not a type", text),
+      "Use boolean, int, long, float, double, decimal(P, S) with P up to 38, date, time, "
+      "timestamp, timestamptz, string, uuid, binary, list<TYPE> or struct<NAME: TYPE, ...>.");
 }
 
 std::string Type::ToString() const {
   if (kind == TypeKind::kDecimal) return std::format("decimal({}, {})", precision, scale);
   if (kind == TypeKind::kList) return std::format("list<{}>", element().ToString());
-  return std::string(kNames[std::to_underlying(kind)]);
+  if (kind != TypeKind::kStruct) return std::string(kNames[std::to_underlying(kind)]);
+  std::string fields;
+  for (const Field& field : children) {
+    const bool plain = field.name.find_first_of(" \",.*:<>()") == std::string::npos;
+    fields += std::format("{}{}: {}", fields.empty() ? "" : ", ",
+                          plain ? field.name : QuoteIdentifier(field.name), field.type.ToString());
+  }
+  return std::format("struct<{}>", fields);
+}
+
+Type Type::Bare() const {
+  Type bare{kind, precision, scale};
+  for (const Field& child : children) bare.children.push_back({child.name, child.type.Bare()});
+  return bare;
 }
 
 bool Type::PromotesTo(const Type& other) const {
@@ -63,6 +109,12 @@ bool Type::PromotesTo(const Type& other) const {
     return (kind == kInt && other.kind == kLong) || (kind == kFloat && other.kind == kDouble);
   }
   if (kind == kList) return element().PromotesTo(other.element());
+  if (kind == kStruct) {
+    return std::ranges::all_of(children, [&](const Field& field) {
+      const auto namesake = std::ranges::find(other.children, field.name, &Field::name);
+      return namesake != other.children.end() && field.type.PromotesTo(namesake->type);
+    });
+  }
   return scale == other.scale && precision <= other.precision;
 }
 
@@ -108,6 +160,8 @@ std::shared_ptr<arrow::DataType> ToArrow(const Type& type) {
       return arrow::binary();
     case TypeKind::kList:
       return arrow::list(arrow::field("element", ToArrow(type.element())));
+    case TypeKind::kStruct:
+      return arrow::struct_(ToArrow(Schema{type.children})->fields());
   }
   std::unreachable();
 }

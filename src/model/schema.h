@@ -30,6 +30,7 @@ enum class TypeKind {
   kUuid,         // fixed_size_binary(16)
   kBinary,
   kList,  // list<element>
+  kStruct,
 };
 
 struct Field;
@@ -38,17 +39,24 @@ struct Type {
   TypeKind kind = TypeKind::kString;
   int precision = 0;
   int scale = 0;
-  std::vector<Field> children;  // A list has one, named "element".
+  std::vector<Field> children;  // A list has one, named "element", and a struct its fields.
 
   static Type Decimal(int precision, int scale);
   static Type List(Type element);
+  static Type Struct(std::vector<Field> fields);
 
-  // Reads what ToString writes: "long", "decimal(10, 2)", "list<string>". Throws a config error.
+  // Reads what ToString writes: "long", "decimal(10, 2)", "list<string>", "struct<a: int, b:
+  // date>". Throws a config error.
   static Type Parse(std::string_view text);
   std::string ToString() const;
 
   // Whether Iceberg reads files that hold this type as the other. Equal types count.
   bool PromotesTo(const Type& other) const;
+
+  bool is_nested() const { return kind == TypeKind::kList || kind == TypeKind::kStruct; }
+
+  // With no field ids, and nothing required.
+  Type Bare() const;
 
   const Type& element() const;
   bool operator==(const Type& other) const;

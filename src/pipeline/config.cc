@@ -4,6 +4,7 @@
 #include <format>
 
 #include "base/error.h"
+#include "ingest/rejects.h"
 #include "pipeline/suggestion.h"
 #include "store/object_store.h"
 
@@ -17,6 +18,15 @@ const HostConfig& SourceConfig::FindHost(const std::string& shard) const {
   }
   throw Error(ErrorKind::kConfig, std::format("the source \"{}\" has no shard \"{}\"", name, shard),
               has_shards ? SuggestNearest(shard, known) : "Leave out --shard.");
+}
+
+TableConfig TableConfig::RejectsTable() const {
+  return {.name = {name.schema, name.name + std::string(Rejects::kNameEnding)},
+          .holds_rejects = true,
+          .key = {Rejects::kKey},
+          .commit_interval = commit_interval,
+          .retention = retention,
+          .format_version = format_version};
 }
 
 TableConfig FamilyConfig::Member(const std::string& source_name) const {

@@ -10,10 +10,14 @@
 #include "base/units.h"
 #include "iceberg/parquet_writer.h"
 #include "iceberg/rest_catalog.h"
+#include "ingest/ingest_spec.h"
 #include "model/schema.h"
 #include "model/source.h"
 #include "model/table_pattern.h"
 #include "source/database.h"
+#include "source/files/files.h"
+#include "source/kafka/kafka.h"
+#include "source/kafka/registry.h"
 #include "store/s3_store.h"
 #include "table/definition.h"
 #include "table/retention.h"
@@ -26,7 +30,15 @@ struct HostConfig {
 };
 
 struct SourceConfig {
+  bool has_messages() const { return kafka || files; }
+
   std::string name;
+
+  // One of the first two is set if it is not a database. It then has no hosts.
+  std::optional<kafka::SourceOptions> kafka;
+  std::optional<files::SourceOptions> files;
+  std::optional<kafka::RegistryOptions> registry;
+
   std::vector<HostConfig> hosts;  // Without `shards`, one that is named "default".
   bool has_shards = false;
   bool is_mysql = false;
@@ -52,9 +64,29 @@ struct Selection {
   std::map<std::string, Type> columns;
 };
 
+// What a table takes from Kafka or from files.
+struct MessagesConfig {
+  Subscription subscription;
+  std::optional<TablePattern> table;                // Among Debezium's.
+  bool stops = false;                               // At a bad record.
+  std::map<std::string, int64_t> ticks_per_second;  // These are as in ColumnRules.
+  std::optional<bool> base64_decimals;
+  int max_columns = ColumnRules().max_columns;
+  std::string event_time;
+  Timing timing;
+  std::optional<Dedupe> dedupe;
+  std::optional<Duration> retain;
+  std::string export_path;  // Of `bootstrap`, as a pattern.
+};
+
 struct TableConfig {
-  TableName name;      // In the lake.
-  std::string source;  // Empty for a table that only `write` fills.
+  // The table that holds its bad records.
+  TableConfig RejectsTable() const;
+
+  TableName name;                          // In the lake.
+  std::string source;                      // Empty for a table that only `write` fills.
+  std::optional<MessagesConfig> messages;  // Set if that is not a database.
+  bool holds_rejects = false;
   TablePattern source_table;
   bool sharded = false;
   bool unique_across_shards = false;

@@ -14,11 +14,11 @@ std::vector<Setting::Entry> Section(const Setting& root, std::string_view key) {
   return section->Entries();
 }
 
-void ReadTables(const Setting& root, Config& config) {
+void ReadTables(const Setting& root, const std::filesystem::path& base, Config& config) {
   std::map<std::string, std::string> names_by_folded;
   for (const Setting::Entry& entry : Section(root, "tables")) {
     const TablePattern pattern = ReadLakeName(entry.key);
-    TableConfig table = ReadTable(pattern, entry.value, root, config);
+    TableConfig table = ReadTable(pattern, entry.value, root, base, config);
     if (pattern.varies()) {
       config.families.push_back({pattern, std::move(table)});
     } else {
@@ -30,6 +30,12 @@ void ReadTables(const Setting& root, Config& config) {
           std::format("{} and {} are one name to SQL, which ignores case", other->second, name),
           "Rename one of them, and name its source table with `table`.");
     }
+    if (pattern.varies() || !config.tables.back().messages) continue;
+    const std::string rejects =
+        config.tables.emplace_back(config.tables.back().RejectsTable()).name.ToString();
+    if (!names_by_folded.emplace(FoldCase(rejects), rejects).second)
+      entry.key.Refuse(rejects + " is the name of the table for its bad records",
+                       "Rename one of them.");
   }
 }
 
@@ -52,7 +58,7 @@ Config LoadConfig(const std::filesystem::path& file) {
   config.retention = ReadRetention(root, {});
   config.format_version = ReadFormatVersion(root, config.format_version);
   ReadSources(Section(root, "sources"), base, config);
-  ReadTables(root, config);
+  ReadTables(root, base, config);
   return config;
 }
 

@@ -51,6 +51,23 @@ T ReadChoice(const Setting& setting, const std::map<std::string, T>& choices) {
   setting.Refuse(setting.Shown() + " is not known", std::format("Use one of: {}.", names));
 }
 
+inline Duration ReadDuration(const Setting& setting) {
+  return Parse(setting, "a duration", ParseDuration);
+}
+
+inline bool ReadFlag(const Setting& setting) {
+  return ReadChoice<bool>(setting, {{"false", false}, {"true", true}});
+}
+
+// `remedy` says what the number is.
+int ReadCount(const Setting& setting, int most, const std::string& remedy);
+
+// A list in which none occurs twice.
+std::vector<std::string> ReadNames(const Setting& setting);
+
+// It is shown in errors, so it may hold no credentials.
+std::string ReadUrl(const Setting& setting);
+
 // Sets the warehouse, its catalog and the cache. Paths are relative to `base`.
 void ReadStorage(const Setting& root, const std::filesystem::path& base, Config& config);
 
@@ -78,6 +95,16 @@ struct HostSetting {
 postgres::SourceOptions ReadPostgresHost(const HostSetting& host);
 mysql::SourceOptions ReadMysqlHost(const HostSetting& host, const std::string& warehouse);
 
+// For `type: kafka` or `type: files`. `config` has its storage.
+SourceConfig ReadMessageSource(const std::string& name, const Setting& setting,
+                               const std::filesystem::path& base, const Config& config);
+
+// The keys that only a table of such a source has, and what reads them. The table has its key.
+extern const std::vector<std::string> kMessageKeys;
+void ReadMessageTable(const Setting& setting, const Setting& source_setting,
+                      const SourceConfig& source, const std::filesystem::path& base,
+                      TableConfig& table);
+
 // `config` has its warehouse.
 void ReadSources(std::span<const Setting::Entry> entries, const std::filesystem::path& base,
                  Config& config);
@@ -85,6 +112,6 @@ void ReadSources(std::span<const Setting::Entry> entries, const std::filesystem:
 // `config` has all but its tables. If the name has a star, the table is a family's.
 TablePattern ReadLakeName(const Setting& key);
 TableConfig ReadTable(const TablePattern& name, const Setting& setting, const Setting& root,
-                      const Config& config);
+                      const std::filesystem::path& base, const Config& config);
 
 }  // namespace headwater

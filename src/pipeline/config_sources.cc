@@ -13,19 +13,6 @@ namespace {
 
 constexpr int kMaxCopyWorkers = 64;
 
-int ReadCopyWorkers(const Setting& setting) {
-  const std::string text = setting.Text();
-  const char* const end = text.data() + text.size();
-  int workers = 0;
-  if (std::from_chars(text.data(), end, workers).ptr != end || workers < 1 ||
-      workers > kMaxCopyWorkers) {
-    setting.Refuse(
-        std::format("{} is not a whole number from 1 to {}", setting.Shown(), kMaxCopyWorkers),
-        "Give the number of connections that may copy at once, such as 2.");
-  }
-  return workers;
-}
-
 int64_t ReadRate(const Setting& setting) {
   return ParseAtLeast(setting, "1KiB", "a size for each second", [](std::string_view text) {
     return ParseBytes(text.ends_with("/s") ? text.substr(0, text.size() - 2) : text);
@@ -46,7 +33,7 @@ Kind ReadKind(const Setting& source) {
     return {true, "mysql://user@host/database", {"url", "copy_from", "password_command"}};
   if (type && type->Text() != "postgres")
     type->Refuse(type->Shown() + " is not supported",
-                 "The types of source are postgres and mysql.");
+                 "The types of source are postgres, mysql, kafka and files.");
   return {false,
           "postgres://user@host/database",
           {"url", "slot", "publication", "copy_from", "password_command"}};
@@ -109,7 +96,9 @@ SourceConfig ReadSource(const std::string& name, const Setting& setting,
                                                      : ReadPostgresHost(host)});
   source.default_schema = kind.is_mysql ? DefaultDatabase(source.hosts) : "public";
   if (const auto workers = setting.Find("copy_workers"))
-    source.copy_workers = ReadCopyWorkers(*workers);
+    source.copy_workers =
+        ReadCount(*workers, kMaxCopyWorkers,
+                  "Give the number of connections that may copy at once, such as 2.");
   if (const auto size = setting.Find("copy_chunk_size"))
     source.copy_chunk_size = ReadSize(*size, "1KiB");
   if (const auto rate = setting.Find("copy_rate")) source.copy_rate = ReadRate(*rate);
@@ -120,6 +109,16 @@ SourceConfig ReadSource(const std::string& name, const Setting& setting,
 
 }  // namespace
 
+int ReadCount(const Setting& setting, int most, const std::string& remedy) {
+  const std::string text = setting.Text();
+  const char* const end = text.data() + text.size();
+  int count = 0;
+  if (std::from_chars(text.data(), end, count).ptr != end || count < 1 || count > most)
+    setting.Refuse(std::format("{} is not a whole number from 1 to {}", setting.Shown(), most),
+                   remedy);
+  return count;
+}
+
 std::optional<Setting> HostSetting::Find(std::string_view key) const {
   const auto found = own ? own->Find(key) : std::nullopt;
   return found ? found : source.Find(key);
@@ -129,8 +128,11 @@ void ReadSources(std::span<const Setting::Entry> entries, const std::filesystem:
                  Config& config) {
   std::map<std::pair<std::string, std::string>, std::string> sources_by_slot;
   for (const auto& [name, setting] : entries) {
-    const SourceConfig& source =
-        config.sources.emplace_back(ReadSource(name.Text(), setting, base, config.warehouse));
+    const auto type = setting.Find("type");
+    const bool has_messages = type && (type->Text() == "kafka" || type->Text() == "files");
+    const SourceConfig& source = config.sources.emplace_back(
+        has_messages ? ReadMessageSource(name.Text(), setting, base, config)
+                     : ReadSource(name.Text(), setting, base, config.warehouse));
     for (const HostConfig& host : source.hosts) {
       const auto* const options = std::get_if<postgres::SourceOptions>(&host.database);
       if (options == nullptr) continue;

@@ -35,7 +35,8 @@ std::string ReadWarehouse(const Setting& setting, const std::filesystem::path& b
   return location;
 }
 
-// It is shown in errors, so it may hold no credentials.
+}  // namespace
+
 std::string ReadUrl(const Setting& setting) {
   std::string url = WithoutTrailingSlash(setting.Text());
   if ((!url.starts_with("http://") && !url.starts_with("https://")) ||
@@ -46,9 +47,7 @@ std::string ReadUrl(const Setting& setting) {
   return url;
 }
 
-bool ReadFlag(const Setting& setting) {
-  return ReadChoice<bool>(setting, {{"false", false}, {"true", true}});
-}
+namespace {
 
 void ReadS3(const Setting& setting, Config& config) {
   setting.AllowKeys({"endpoint", "region", "path_style", "cache_size"});

@@ -10,18 +10,6 @@ namespace {
 
 constexpr int kMinMaskKeyCharacters = 16;
 
-std::vector<std::string> ReadNames(const Setting& setting) {
-  std::vector<std::string> names;
-  for (const Setting& item : setting.Items()) {
-    std::string name = item.Text();
-    if (std::ranges::contains(names, name)) {
-      item.Refuse(item.Shown() + " is listed twice", "Remove one of the two.");
-    }
-    names.push_back(std::move(name));
-  }
-  return names;
-}
-
 TablePattern ReadTableName(const Setting& setting, std::string_view default_schema) {
   return Parse(setting, "a table name",
                [&](std::string_view text) { return TablePattern::Parse(text, default_schema); });
@@ -101,7 +89,7 @@ void ReadOrigin(const Setting& setting, const SourceConfig& source, TableConfig&
   table.sharded =
       source.has_shards || from.schema_varies() || (from.name_varies() && !table.of_family);
   if (const auto unique = setting.Find("unique_across_shards"))
-    table.unique_across_shards = ReadChoice<bool>(*unique, {{"true", true}, {"false", false}});
+    table.unique_across_shards = ReadFlag(*unique);
 }
 
 std::map<std::string, std::string> ReadStartAt(const Setting& setting, const SourceConfig& source) {
@@ -122,7 +110,6 @@ std::map<std::string, std::string> ReadStartAt(const Setting& setting, const Sou
 }
 
 void ReadFollowedTable(const Setting& setting, const Config& config, TableConfig& table) {
-  table.source = ReadSourceName(setting.Require("from", "app"), config);
   ReadOrigin(setting, config.FindSource(table.source), table);
   if (const auto start = setting.Find("start_at"))
     table.start_at = ReadStartAt(*start, config.FindSource(table.source));
@@ -142,17 +129,32 @@ void ReadFollowedTable(const Setting& setting, const Config& config, TableConfig
   }
 }
 
-void ReadWrittenTable(const Setting& setting, TableConfig& table) {
+void CheckWrittenTable(const Setting& setting) {
   Forbid(setting,
          {"table", "include", "exclude", "mask", "where", "keep", "on_schema_change",
           "unique_across_shards", "start_at"},
          "the table has no source", "Name one with `from`, or remove this key.");
+}
+
+void ReadMerging(const Setting& setting, TableConfig& table) {
   if (const auto merge = setting.Find("merge"))
     table.patches = ReadChoice<bool>(*merge, {{"replace", false}, {"patch", true}});
   if (const auto column = setting.Find("order_by")) table.rules.order_by = column->Text();
 }
 
 }  // namespace
+
+std::vector<std::string> ReadNames(const Setting& setting) {
+  std::vector<std::string> names;
+  for (const Setting& item : setting.Items()) {
+    std::string name = item.Text();
+    if (std::ranges::contains(names, name)) {
+      item.Refuse(item.Shown() + " is listed twice", "Remove one of the two.");
+    }
+    names.push_back(std::move(name));
+  }
+  return names;
+}
 
 void Forbid(const Setting& setting, std::initializer_list<const char*> keys,
             std::string_view reason, const std::string& remedy) {
@@ -173,8 +175,7 @@ Retention ReadRetention(const Setting& setting, Retention retention) {
                                       {"grace", &retention.grace},
                                       {"purge_after", &retention.purge_after},
                                       {"remember_deletes", &retention.remember_deletes}}) {
-    if (const auto value = setting.Find(key))
-      *duration = Parse(*value, "a duration", ParseDuration);
+    if (const auto value = setting.Find(key)) *duration = ReadDuration(*value);
   }
   return retention;
 }
@@ -191,53 +192,62 @@ TablePattern ReadLakeName(const Setting& key) {
 }
 
 TableConfig ReadTable(const TablePattern& name, const Setting& setting, const Setting& root,
-                      const Config& config) {
+                      const std::filesystem::path& base, const Config& config) {
   TableConfig table{.name = name.Fill("*"),
                     .of_family = name.varies(),
                     .commit_interval = config.commit_interval};
-  setting.AllowKeys({"from",
-                     "table",
-                     "key",
-                     "partition_by",
-                     "include",
-                     "exclude",
-                     "mask",
-                     "where",
-                     "columns",
-                     "commit_interval",
-                     "compression",
-                     "target_file_size",
-                     "sort_by",
-                     "history",
-                     "full_history",
-                     "grace",
-                     "purge_after",
-                     "remember_deletes",
-                     "format_version",
-                     "merge",
-                     "order_by",
-                     "on_delete",
-                     "keep",
-                     "on_schema_change",
-                     "unique_across_shards",
-                     "start_at"});
+  std::vector<std::string> keys = {"from",
+                                   "table",
+                                   "key",
+                                   "partition_by",
+                                   "include",
+                                   "exclude",
+                                   "mask",
+                                   "where",
+                                   "columns",
+                                   "commit_interval",
+                                   "compression",
+                                   "target_file_size",
+                                   "sort_by",
+                                   "history",
+                                   "full_history",
+                                   "grace",
+                                   "purge_after",
+                                   "remember_deletes",
+                                   "format_version",
+                                   "merge",
+                                   "order_by",
+                                   "on_delete",
+                                   "keep",
+                                   "on_schema_change",
+                                   "unique_across_shards",
+                                   "start_at"};
+  keys.insert(keys.end(), kMessageKeys.begin(), kMessageKeys.end());
+  setting.AllowKeys(keys);
   if (const auto key = setting.Find("key")) table.key = ReadNames(*key);
-  if (!table.of_family && !setting.Find("from") &&
-      (setting.Find("key") || setting.Find("columns"))) {
-    ReadWrittenTable(setting, table);
+  if (const auto terms = setting.Find("partition_by"))
+    table.partition_by = ReadPartitioning(*terms);
+  if (table.of_family || setting.Find("from") || (!setting.Find("key") && !setting.Find("columns")))
+    table.source = ReadSourceName(setting.Require("from", "app"), config);
+  if (table.source.empty()) {
+    CheckWrittenTable(setting);
+    ReadMerging(setting, table);
+  } else if (const SourceConfig& source = config.FindSource(table.source); source.has_messages()) {
+    ReadMerging(setting, table);
+    ReadMessageTable(setting, *root.Find("sources")->Find(source.name), source, base, table);
   } else {
     ReadFollowedTable(setting, config, table);
   }
+  for (const std::string& key : table.messages ? std::vector<std::string>() : kMessageKeys)
+    Forbid(setting, {key.c_str()}, "the table is not from Kafka or files", "Remove it.");
   if (const auto on_delete = setting.Find("on_delete")) {
     table.rules.marks_deletes = ReadChoice<bool>(*on_delete, {{"remove", false}, {"mark", true}});
   }
-  if (table.keeps_changes || (table.source.empty() && table.key.empty())) {
+  if (table.keeps_changes || ((table.source.empty() || table.messages) && table.key.empty())) {
     Forbid(setting, {"merge", "order_by", "on_delete"}, "this table only grows",
            table.keeps_changes ? "Remove it, or `keep`." : "Remove it, or give the table a `key`.");
   }
   table.format_version = ReadFormatVersion(setting, config.format_version);
-  if (const auto terms = setting.Find("partition_by"))
-    table.partition_by = ReadPartitioning(*terms);
   if (const auto columns = setting.Find("sort_by")) table.sort_by = ReadNames(*columns);
   if (table.sharded && !std::ranges::contains(table.sort_by, kShardColumn))
     table.sort_by.insert(table.sort_by.begin(), kShardColumn);

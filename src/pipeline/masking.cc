@@ -7,8 +7,8 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "model/cell_text.h"
 #include "model/columns.h"
-#include "pipeline/cell_text.h"
 
 namespace headwater {
 namespace {

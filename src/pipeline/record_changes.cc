@@ -11,14 +11,13 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "pipeline/conversion.h"
+#include "codec/message_decoder.h"
+#include "model/conversion.h"
 
 namespace headwater {
 namespace {
 
 using Column = std::shared_ptr<arrow::Array>;
-
-constexpr const char* kOpColumn = "_op";
 
 // Nothing for a record that is to be skipped.
 const std::map<std::string_view, std::optional<Op>> kOps = {

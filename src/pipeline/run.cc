@@ -10,6 +10,9 @@
 #include "base/allocator.h"
 #include "base/random.h"
 #include "base/retry.h"
+#include "ingest/ingest.h"
+#include "ingest/loader.h"
+#include "pipeline/ingest_specs.h"
 #include "pipeline/specs.h"
 #include "sync/follow.h"
 #include "sync/standby.h"
@@ -54,6 +57,12 @@ class Pipeline {
     };
     for (const SourceConfig& source : config.sources) {
       if (options.source.value_or(source.name) != source.name) continue;
+      if (source.has_messages()) {
+        IngestSpec spec = IngestSpecOf(config, warehouse_, source, selects);
+        if (std::ranges::any_of(spec.tables, &IngestTable::selected))
+          ingests_.push_back(std::move(spec));
+        continue;
+      }
       SourceSpec spec = SpecOf(config, warehouse_, source, selects);
       if (!spec.families.empty() || std::ranges::any_of(spec.tables, &TableSpec::selected))
         sources_.push_back(std::move(spec));
@@ -61,11 +70,13 @@ class Pipeline {
   }
 
   const std::vector<SourceSpec>& sources() const { return sources_; }
+  const std::vector<IngestSpec>& ingests() const { return ingests_; }
   const SyncContext& context() const { return context_; }
 
  private:
   Warehouse warehouse_;
   std::vector<SourceSpec> sources_;
+  std::vector<IngestSpec> ingests_;
   SyncMemory memory_;
   // Each compaction holds a file's worth of rows, which `memory_limit` allows for once.
   ThreadPool upkeep_pool_{1};
@@ -76,12 +87,12 @@ class Pipeline {
 
 // Follows one source through whatever failures may pass, and returns those that did not.
 std::vector<Error> Supervise(const SourceSpec& spec, const SyncContext& context, bool standby,
-                             const std::stop_token& stop) {
+                             const auto& follow, const std::stop_token& stop) {
   RetryPolicy retry(context.once ? kPatienceOfOnce : Duration::max());
   while (!stop.stop_requested()) {
     try {
       if (standby) StandBy(spec, context, stop);
-      return FollowSource(spec, context, [&] { retry.NoteHeadway(); }, stop);
+      return follow(context, [&] { retry.NoteHeadway(); }, stop);
     } catch (const std::exception& thrown) {
       const Error error = Error::From(thrown).About(spec.name);
       if (error.kind() == ErrorKind::kCancelled) break;
@@ -108,7 +119,14 @@ std::vector<Error> RunPipeline(const Config& config, const RunOptions& options,
   std::vector<std::future<std::vector<Error>>> supervisors;
   for (const SourceSpec& source : pipeline.sources()) {
     supervisors.push_back(std::async(std::launch::async, [&] {
-      return Supervise(source, pipeline.context(), options.standby, stop);
+      return Supervise(source, pipeline.context(), options.standby,
+                       std::bind_front(FollowSource, std::cref(source)), stop);
+    }));
+  }
+  for (const IngestSpec& source : pipeline.ingests()) {
+    supervisors.push_back(std::async(std::launch::async, [&] {
+      return Supervise(ForStandby(source), pipeline.context(), options.standby,
+                       std::bind_front(IngestSource, std::cref(source)), stop);
     }));
   }
   std::vector<Error> errors;
@@ -129,6 +147,22 @@ Preview PreviewPipeline(const Config& config, const RunOptions& options) {
     Preview preview = PreviewSource(source, pipeline.context());
     std::ranges::move(preview.actions, std::back_inserter(all.actions));
     std::ranges::move(preview.errors, std::back_inserter(all.errors));
+  }
+  for (const IngestSpec& source : pipeline.ingests()) {
+    const SourceRecord record =
+        SourceRecordFile(pipeline.context().store, config.warehouse, source.name).Load();
+    for (const IngestTable& table : source.tables) {
+      try {
+        const TableRecord* const entry =
+            record.tables.contains(table.name) ? &record.tables.at(table.name) : nullptr;
+        if (table.selected &&
+            !Loader(table, pipeline.context(), entry).Describe().durable->has_begun)
+          all.actions.push_back(std::format("{}: it would begin to take {}", table.name,
+                                            table.subscription.patterns.front()));
+      } catch (const Error& error) {
+        all.errors.push_back(error.About(table.name));
+      }
+    }
   }
   return all;
 }

@@ -13,7 +13,7 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "model/columns.h"
-#include "pipeline/conversion.h"
+#include "model/conversion.h"
 #include "pipeline/masking.h"
 #include "pipeline/selection_plan.h"
 #include "sql/predicate.h"

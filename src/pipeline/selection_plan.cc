@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "pipeline/conversion.h"
+#include "model/conversion.h"
 #include "pipeline/suggestion.h"
 #include "sql/predicate.h"
 

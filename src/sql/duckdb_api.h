@@ -80,6 +80,7 @@ void duckdb_destroy_result(Result* result);
 LogicalType* duckdb_create_logical_type(TypeId id);
 LogicalType* duckdb_create_decimal_type(uint8_t width, uint8_t scale);
 LogicalType* duckdb_create_list_type(LogicalType* element);
+LogicalType* duckdb_create_struct_type(LogicalType** types, const char** names, uint64_t count);
 void duckdb_destroy_logical_type(LogicalType** type);
 
 Vector* duckdb_data_chunk_get_vector(Chunk* chunk, uint64_t column);

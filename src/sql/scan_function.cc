@@ -76,6 +76,16 @@ OwnedType ToDuckDb(const Type& type) {
       return simple(TypeId::kBlob);
     case TypeKind::kList:
       return OwnedType(duckdb_create_list_type(ToDuckDb(type.element()).get()));
+    case TypeKind::kStruct: {
+      std::vector<OwnedType> owned;
+      std::vector<duck::LogicalType*> types;
+      std::vector<const char*> names;
+      for (const Field& field : type.children) {
+        types.push_back(owned.emplace_back(ToDuckDb(field.type)).get());
+        names.push_back(field.name.c_str());
+      }
+      return OwnedType(duckdb_create_struct_type(types.data(), names.data(), names.size()));
+    }
   }
   std::unreachable();
 }
@@ -84,6 +94,11 @@ OwnedType ToDuckDb(const Type& type) {
 std::shared_ptr<arrow::Field> MarkedField(const std::string& name, const Type& type) {
   if (type.kind == TypeKind::kList) {
     return arrow::field(name, arrow::list(MarkedField("element", type.element())));
+  }
+  if (type.kind == TypeKind::kStruct) {
+    arrow::FieldVector fields;
+    for (const Field& field : type.children) fields.push_back(MarkedField(field.name, field.type));
+    return arrow::field(name, arrow::struct_(fields));
   }
   if (type.kind != TypeKind::kUuid) return arrow::field(name, ToArrow(type));
   return arrow::field(

@@ -171,7 +171,7 @@ auto Expect(auto outcome, std::string_view verb, const std::string& location) {
   return outcome.GetResultWithOwnership();
 }
 
-class S3Store final : public ObjectStore, public std::enable_shared_from_this<S3Store> {
+class S3Store final : public Bucket, public std::enable_shared_from_this<S3Store> {
  public:
   explicit S3Store(S3Options options)
       : needs_exclusive_create_(options.needs_exclusive_create),
@@ -223,24 +223,33 @@ class S3Store final : public ObjectStore, public std::enable_shared_from_this<S3
   }
 
   std::vector<std::string> List(const std::string& folder) override {
-    auto [bucket, prefix] = BucketAndKey(folder);
-    if (!prefix.empty()) prefix += '/';
+    const std::string prefix = folder + "/";
+    std::vector<std::string> names;
+    Browse(prefix, "", [&](const std::string& location, int64_t, Timestamp) {
+      names.push_back(location.substr(prefix.size()));
+    });
+    std::ranges::sort(names);
+    return names;
+  }
+
+  void Browse(const std::string& prefix, const std::string& after, const Visit& visit) override {
+    const auto [bucket, key_prefix] = BucketAndKey(prefix);
+    const std::string root = prefix.substr(0, prefix.size() - key_prefix.size());
     s3::ListObjectsV2Request request;
     request.SetBucket(bucket);
-    request.SetPrefix(prefix);
-    std::vector<std::string> names;
+    request.SetPrefix(key_prefix);
+    if (!after.empty()) request.SetStartAfter(after.substr(root.size()));
     for (bool more = true; more;) {
-      const auto page = Expect(client_->ListObjectsV2(request), "list", folder);
+      const auto page = Expect(client_->ListObjectsV2(request), "list", prefix);
       for (const s3::Object& object : page.GetContents()) {
         const std::string& key = object.GetKey();
         if (!key.ends_with('/') && !key.contains(kProbePrefix))
-          names.push_back(key.substr(prefix.size()));
+          visit(root + key, object.GetSize(),
+                Timestamp(std::chrono::milliseconds(object.GetLastModified().Millis())));
       }
       more = page.GetIsTruncated();
       request.SetContinuationToken(page.GetNextContinuationToken());
     }
-    std::ranges::sort(names);
-    return names;
   }
 
  private:
@@ -361,7 +370,7 @@ AwsCredentials FindAwsCredentials() {
   return {found.GetAWSAccessKeyId(), found.GetAWSSecretKey(), found.GetSessionToken()};
 }
 
-std::shared_ptr<ObjectStore> OpenS3Store(S3Options options) {
+std::shared_ptr<Bucket> OpenS3Store(S3Options options) {
   return std::make_shared<S3Store>(std::move(options));
 }
 

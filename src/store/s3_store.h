@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/units.h"
 #include "store/object_store.h"
 
 namespace headwater {
@@ -29,7 +30,15 @@ struct S3Options {
   bool needs_exclusive_create = true;
 };
 
+class Bucket : public ObjectStore {
+ public:
+  // Visits in order the objects whose locations begin with `prefix` and come after `after`, which
+  // may be empty.
+  using Visit = std::function<void(std::string location, int64_t size, Timestamp modified)>;
+  virtual void Browse(const std::string& prefix, const std::string& after, const Visit& visit) = 0;
+};
+
 // The store for "s3:" locations. Opening it contacts nothing but the source of its region.
-std::shared_ptr<ObjectStore> OpenS3Store(S3Options options);
+std::shared_ptr<Bucket> OpenS3Store(S3Options options);
 
 }  // namespace headwater

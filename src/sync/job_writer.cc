@@ -21,9 +21,6 @@ using Mark = Review::Mark;
 // They are held in memory and saved with each commit. Past this many, a new copy is cheaper.
 constexpr size_t kMaxAwaitedKeys = 100'000;
 
-// Every later commit writes a snapshot's summary again.
-constexpr size_t kMaxBytesInSummary = 2 * kKiB;
-
 Mark MarkOf(Reading reading) {
   return reading == Reading::kRefresh ? Mark::kStale : Mark::kUnchecked;
 }
@@ -203,9 +200,9 @@ void JobWriter::Commit(bool incomplete, const TableWriter::MakeEdit& make_edit) 
   if (!definitions_) definitions_ = SerializeDefinitions(state_);
   TableWriter::State stored{.summary = {{kStateKey, state_.live ? "live" : "copying"}},
                             .bulky = {{kDefinitionsKey, *definitions_}}};
-  std::string states = SerializeStates(state_);
-  (states.size() > kMaxBytesInSummary ? stored.bulky : stored.summary)[kShardsKey] =
-      std::move(states);
+  stored.Set(kShardsKey, SerializeStates(state_));
+  if (state_.live && state_.watermark() != Timestamp())
+    stored.summary[kWatermarkKey] = FormatTimestamp(state_.watermark());
   writer_->Commit(stored, make_edit);
   result_.committed = state_;
 }

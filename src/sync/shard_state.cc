@@ -108,6 +108,12 @@ std::shared_ptr<const ShardDefinition> DefinitionFromJson(const json& stored) {
 }  // namespace
 
 // The summary's version, which the table writes, covers both.
+Timestamp TableState::watermark() const {
+  Timestamp lowest = shards.empty() ? Timestamp() : Timestamp::max();
+  for (const auto& [name, shard] : shards) lowest = std::min(lowest, shard.state.watermark);
+  return lowest;
+}
+
 std::string SerializeStates(const TableState& state) {
   json all = json::object();
   for (const auto& [name, shard] : state.shards) all[name] = ToJson(shard.state);

@@ -59,6 +59,9 @@ struct Shard {
 };
 
 struct TableState {
+  // The lowest of its shards'. Zero if it has none.
+  Timestamp watermark() const;
+
   std::map<std::string, Shard> shards;  // By their value of `_shard`.
   bool live = false;                    // Nothing is left to read.
 };

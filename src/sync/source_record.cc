@@ -64,18 +64,17 @@ ShardRecord ShardFromJson(const json& stored) {
 json ToJson(const TableRecord& table) {
   json shards = json::object();
   for (const auto& [name, shard] : table.shards) shards[name] = ToJson(shard);
-  return {{"table_uuid", table.table_uuid},
-          {"removed", table.removed},
-          {"followed", table.followed},
-          {"error", ToJson(table.error)},
-          {"shards", std::move(shards)}};
+  return {{"table_uuid", table.table_uuid}, {"removed", table.removed},
+          {"followed", table.followed},     {"error", ToJson(table.error)},
+          {"shards", std::move(shards)},    {"progress", table.progress}};
 }
 
 TableRecord TableFromJson(const json& stored) {
   TableRecord table{.table_uuid = stored.at("table_uuid"),
                     .removed = stored.at("removed"),
                     .followed = stored.at("followed"),
-                    .error = ErrorFromJson(stored.at("error"))};
+                    .error = ErrorFromJson(stored.at("error")),
+                    .progress = stored.value("progress", "")};
   for (const auto& [name, shard] : stored.at("shards").items())
     table.shards[name] = ShardFromJson(shard);
   return table;

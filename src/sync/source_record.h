@@ -52,6 +52,7 @@ struct TableRecord {
   bool followed = false;       // By the process that saved the record.
   std::optional<Error> error;  // What stops all its shards.
   std::map<std::string, ShardRecord> shards;
+  std::string progress;  // Of a table that takes messages: see IngestState.
 };
 
 struct HostRecord {

@@ -61,10 +61,9 @@ void DescribeShards(TableState& state, const SourceRecord& record, const TableRe
 
 void DescribeProgress(const TableState& state, Timestamp now, TableStatus& status) {
   double copied = 0;
-  Timestamp watermark = Timestamp::max();
+  const Timestamp watermark = state.watermark();
   for (const Shard& shard : state.shards | std::views::values) {
     copied += shard.state.copy.fraction() / static_cast<double>(state.shards.size());
-    watermark = std::min(watermark, shard.state.watermark);
   }
   if (!state.live) {
     status.copied = copied;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,6 +31,8 @@ struct TableStatus {
   std::optional<Timestamp> watermark;   // It holds all that the source had committed by then.
   std::optional<Duration> lag;
   NulledCounts nulled;
+  std::map<std::string, int64_t> counts;   // Of records, by what became of them.
+  std::map<std::string, int64_t> offsets;  // The next to be read, by topic and partition.
   std::vector<ShardStatus> shards;
   std::string error;  // Why it or a shard stopped, or what its source is retrying after.
   std::string remedy;

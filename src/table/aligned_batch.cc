@@ -27,6 +27,7 @@ class SharedNulls {
 
   std::shared_ptr<arrow::Array> Of(const Type& type) {
     constexpr int kWidestCell = 16;
+    if (type.kind == TypeKind::kStruct) return Ok(arrow::MakeArrayOfNull(ToArrow(type), rows_));
     if (!zeros_) zeros_ = arrow::Buffer::FromString(std::string((rows_ + 1) * kWidestCell, '\0'));
     const auto nulls = Ok(arrow::MakeArrayOfNull(ToArrow(type), 0))->data()->Copy();
     nulls->length = rows_;

@@ -14,12 +14,23 @@
 namespace headwater {
 namespace {
 
+Field Numbered(const Field& field, int32_t& last_id) {
+  Field numbered = iceberg::AssignFieldIds({{field}}, last_id).fields.front();
+  last_id = iceberg::HighestId({numbered});
+  return numbered;
+}
+
 // The field with another type, and the ids that it had.
-Field Promoted(Field field, const Type& type) {
-  if (type.kind == TypeKind::kList) {
-    field.type.children.front() = Promoted(field.type.children.front(), type.element());
-  } else {
-    field.type = type;
+Field Promoted(Field field, const Type& type, int32_t& last_id) {
+  if (!type.is_nested()) field.type = type;
+  std::vector<Field>& children = field.type.children;
+  for (const Field& wanted : type.children) {
+    const auto known = std::ranges::find(children, wanted.name, &Field::name);
+    if (known == children.end()) {
+      children.push_back(Numbered(wanted, last_id));
+    } else {
+      *known = Promoted(*known, wanted.type, last_id);
+    }
   }
   return field;
 }
@@ -53,13 +64,9 @@ iceberg::MetadataEdit ChangeColumns(const iceberg::Table& table, const ColumnCha
   Schema schema{.key = change.columns.key};
   int32_t last_id = table.last_field_id();
   for (const auto& [wanted, former] : std::views::zip(change.columns.fields, change.former_names)) {
-    Field field{.type = wanted.type};
-    if (former.empty()) {
-      field = iceberg::AssignFieldIds({{field}}, last_id).fields.front();
-      last_id = iceberg::HighestId({field});
-    } else {
-      field = Promoted(old.fields[old.Find(former).value()], wanted.type);
-    }
+    Field field = former.empty()
+                      ? Numbered({.type = wanted.type}, last_id)
+                      : Promoted(old.fields[old.Find(former).value()], wanted.type, last_id);
     field.name = wanted.name;
     // Iceberg lets no column become required, since old files may hold nulls in it.
     field.required &= schema.IsKey(static_cast<int>(schema.fields.size()));

@@ -86,10 +86,11 @@ std::vector<int> SortColumns(const Schema& schema, std::span<const std::string> 
   std::vector<int> columns;
   for (const std::string& name : names) {
     const std::optional<int> column = schema.Find(name);
-    if (!column || schema.fields[*column].type.kind == TypeKind::kList) {
+    if (!column || schema.fields[*column].type.is_nested()) {
       throw Error(ErrorKind::kConfig,
-                  std::format("sort_by: \"{}\" is {}", name, column ? "a list" : "not a column"),
-                  "Name columns that the table keeps, and no list.");
+                  std::format("sort_by: \"{}\" is {}", name,
+                              column ? "a list or a struct" : "not a column"),
+                  "Name columns that the table keeps, and no list or struct.");
     }
     columns.push_back(*column);
   }
@@ -144,6 +145,7 @@ void Compaction::Run(FileOptions options, const std::filesystem::path& cache_dir
 void Compaction::Rewrite(Group& group, const RowLineage& lineage, const FileOptions& options,
                          const std::stop_token& stop) {
   const Schema& schema = lineage.schema();
+  const std::vector<int> indexed = Index::ColumnsOf(table_);
   std::vector<KeyHash> keys;
   FileOptions named = options;
   if (!std::ranges::all_of(group.inputs, HasOnlyOurRows, &Input::path)) named.ending = kMixedEnding;
@@ -151,7 +153,7 @@ void Compaction::Rewrite(Group& group, const RowLineage& lineage, const FileOpti
     group.moved_to.resize(keys.size());
     for (uint32_t row = 0; row < tags.size(); ++row) {
       group.moved_to[tags[row]] = {static_cast<FileNumber>(group.outputs.size()), row};
-      if (!schema.key.empty())
+      if (!indexed.empty())
         entries_.push_back({keys[tags[row]], static_cast<uint32_t>(paths_.size()), row});
     }
     paths_.push_back(file.path);
@@ -163,7 +165,7 @@ void Compaction::Rewrite(Group& group, const RowLineage& lineage, const FileOpti
     const NextBatch next = lineage.Scan(input);
     while (const auto rows = next()) {
       if (stop.stop_requested()) throw Error(ErrorKind::kCancelled, "stopped while compacting");
-      std::ranges::copy(HashKeys(*rows, schema.key), std::back_inserter(keys));
+      std::ranges::copy(HashKeys(*rows, indexed), std::back_inserter(keys));
       sorter.Add(rows);
     }
   }

@@ -8,6 +8,7 @@
 
 #include "base/units.h"
 #include "model/columns.h"
+#include "table/expiry.h"
 
 namespace headwater {
 namespace {
@@ -18,6 +19,7 @@ constexpr size_t kMaxSlice = 32768;
 
 // The file's live rows that `other` does not have.
 roaring::Roaring RowsMissingFrom(const FileSet& other, const FileSet::File& file) {
+  if (file.removal_staged) return {};
   if (const std::optional<FileNumber> twin = other.Find(file.path)) {
     return other[*twin].deleted - file.deleted;
   }
@@ -39,7 +41,19 @@ bool SameCells(const arrow::RecordBatch& a, int64_t row_a, const arrow::RecordBa
 
 Feed::Feed(const iceberg::Table& table, const iceberg::Snapshot* from, const iceberg::Snapshot& to,
            int64_t memory_bytes)
-    : store_(table.store()), schema_(table.schema()), from_(table, from), to_(table, &to) {
+    : store_(table.store()),
+      schema_(table.schema()),
+      matched_(schema_),
+      from_(table, from),
+      to_(table, &to) {
+  for (const FileNumber file : ExpiredFiles(table, from_.files, to)) from_.files.Remove(file);
+  // A column that has been widened since is in the new files under another id.
+  if (from != nullptr && schema_.key.empty()) {
+    const Schema then = table.SchemaAt(*from);
+    std::erase_if(matched_.fields, [&](const Field& field) {
+      return !std::ranges::contains(then.fields, field.id, &Field::id);
+    });
+  }
   const int64_t rows =
       from_.CountRowsMissingFrom(to_.files) + to_.CountRowsMissingFrom(from_.files);
   passes_ = (rows * kBytesPerKey + memory_bytes - 1) / memory_bytes;
@@ -57,7 +71,7 @@ std::vector<Feed::Version> Feed::ReadVersions(const Side& side, const Side& othe
   std::vector<Version> versions;
   for (const FileNumber number : side.files.numbers()) {
     const FileSet::File& file = side.files[number];
-    VisitVersions(store_, schema_, file, RowsMissingFrom(other.files, file),
+    VisitVersions(store_, matched_, file, RowsMissingFrom(other.files, file),
                   [&](const RowVersion& row) {
                     if (row.key.Bucket(passes_) == pass_) versions.push_back({row, number});
                   });

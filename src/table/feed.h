@@ -16,7 +16,8 @@
 namespace headwater {
 
 // What turns one snapshot of a table into another: at most one change for each key, in no order. A
-// row that was only moved is none. It reads only the files in which the two differ.
+// row that was only moved is none, nor is one that `retain` dropped. It reads only the files in
+// which the two differ.
 class Feed {
  public:
   enum class Kind : uint8_t { kInsert, kUpdateBefore, kUpdateAfter, kDelete };
@@ -64,6 +65,7 @@ class Feed {
 
   std::shared_ptr<ObjectStore> store_;
   Schema schema_;
+  Schema matched_;  // What tells one row from another.
   Side from_;
   Side to_;
   size_t passes_ = 0;  // Each takes an equal part of the hashes.

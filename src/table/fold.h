@@ -12,7 +12,8 @@ namespace headwater {
 
 // What a writer means by the cells that its changes leave out.
 enum class Intent {
-  kFollow,         // They stay. If the row is missing, its source is to be asked for it.
+  kFollow,         // They stay. If the row is missing, its source is to be asked for it, or under
+                   // `order_by` they are null.
   kReplace,        // They are null.
   kPatch,          // They stay, or are null in a new row.
   kPatchExisting,  // They stay, and a change whose row is missing is passed over.

@@ -1,7 +1,5 @@
 #include "table/history.h"
 
-#include <arrow/util/value_parsing.h>
-
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -61,18 +59,18 @@ const Snapshot& Current(const Table& table) {
   throw Error(ErrorKind::kInput, "it has no snapshot yet", "Copy it with: headwater run --once");
 }
 
+}  // namespace
+
 std::optional<Timestamp> ParseTime(const std::string& text) {
-  arrow::TimestampType::c_type nanos = 0;
-  if (arrow::internal::ParseTimestampISO8601(text.data(), text.size(), arrow::TimeUnit::NANO,
-                                             &nanos)) {
-    return Timestamp(std::chrono::floor<Duration>(std::chrono::nanoseconds(nanos)));
-  }
+  if (const std::optional<Timestamp> time = ParseTimestamp(text)) return time;
   try {
     return Now() - ParseDuration(text);
   } catch (const Error&) {
     return std::nullopt;
   }
 }
+
+namespace {
 
 const Snapshot& AtTime(const Table& table, Timestamp time) {
   const int64_t newest = Current(table).sequence_number;

@@ -10,6 +10,9 @@
 // made again on the newest version if another writer comes first.
 namespace headwater {
 
+// A time, or a duration ago.
+std::optional<Timestamp> ParseTime(const std::string& text);
+
 // The snapshot that a user means by a time, a duration ago, a snapshot's id or a pin. A time gives
 // the last snapshot kept at or before it. Throws a config error for text that is none of these, and
 // an input error if there is no such snapshot.

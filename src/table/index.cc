@@ -27,10 +27,12 @@ void RemoveFromCache(const std::filesystem::path& path) {
   std::filesystem::remove(path, ignored);
 }
 
-struct Match {
-  RowLocation location;
-  uint32_t key;
-};
+using Match = Index::Match;
+
+std::string IndexedIds(const iceberg::Table& table) {
+  const auto found = table.properties().find(Index::kIndexedProperty);
+  return found == table.properties().end() ? "" : found->second;
+}
 
 // The run's entries for those of `keys` that are `sought`, whether or not their rows are live.
 std::vector<Match> Probe(const IndexRun& run, std::span<const std::optional<FileNumber>> files,
@@ -69,11 +71,23 @@ Index::Index(const iceberg::Table& table, const FileSet& files,
 
 std::filesystem::path Index::FolderOf(const iceberg::Table& table,
                                       const std::filesystem::path& cache_dir) {
-  return cache_dir / PathSegment(table.uuid());
+  const std::string ids = IndexedIds(table);
+  return cache_dir / PathSegment(table.uuid() + (ids.empty() ? "" : "_" + ids));
+}
+
+std::vector<int> Index::ColumnsOf(const iceberg::Table& table) {
+  const Schema& schema = table.schema();
+  std::vector<int> columns = schema.key;
+  const std::string ids = "," + IndexedIds(table) + ",";
+  for (int column = 0; schema.key.empty() && column < std::ssize(schema.fields); ++column) {
+    if (ids.contains("," + std::to_string(std::to_underlying(schema.fields[column].id)) + ","))
+      columns.push_back(column);
+  }
+  return columns;
 }
 
 void Index::Cover(const iceberg::Table& table, std::span<const FileNumber> files) {
-  if (table.schema().key.empty()) return;
+  if (ColumnsOf(table).empty()) return;
   std::set<FileNumber> wanted(files.begin(), files.end());
   OpenRuns(LastRollback(table), wanted);
   std::vector<FileNumber> group;
@@ -144,7 +158,7 @@ void Index::Add(std::shared_ptr<const IndexRun> stored) {
 }
 
 void Index::IndexFiles(const iceberg::Table& table, std::span<const FileNumber> files) {
-  const std::vector<Field> key_fields = KeyFields(table.schema());
+  const std::vector<Field> key_fields = KeyFields({table.schema().fields, ColumnsOf(table)});
   std::vector<IndexEntry> entries;
   for (uint32_t i = 0; i < files.size(); ++i) {
     const FileSet::File& file = files_[files[i]];
@@ -192,6 +206,21 @@ std::vector<std::optional<RowLocation>> Index::Find(std::span<const KeyHash> key
         found[key] = location;
     }
     std::erase_if(sought, [&](uint32_t key) { return found[key].has_value(); });
+  }
+  return found;
+}
+
+std::vector<Match> Index::FindAll(std::span<const KeyHash> keys) const {
+  std::vector<uint32_t> sought(keys.size());
+  std::ranges::iota(sought, 0);
+  std::vector<Match> found;
+  int64_t probed_bytes = 0;
+  for (const Run& run : runs_ | std::views::reverse) {
+    probed_bytes += run.stored->entries().size_bytes();
+    std::ranges::copy_if(
+        Probe(*run.stored, run.files, keys, sought, probed_bytes <= resident_bytes_),
+        std::back_inserter(found),
+        [this](const Match& match) { return files_.IsLive(match.location); });
   }
   return found;
 }

@@ -29,6 +29,17 @@ class Index {
   static std::filesystem::path FolderOf(const iceberg::Table& table,
                                         const std::filesystem::path& cache_dir);
 
+  // Those that are indexed: the key, or those that kIndexedProperty names by their ids.
+  static constexpr const char* kIndexedProperty = "headwater.indexed-field-ids";
+  static std::vector<int> ColumnsOf(const iceberg::Table& table);
+
+  // All the live rows of the sorted keys, for columns that are not unique.
+  struct Match {
+    RowLocation location;
+    uint32_t key;
+  };
+  std::vector<Match> FindAll(std::span<const KeyHash> keys) const;
+
   // Where the live row of each key is, or nothing for a key that has none. `keys` must be sorted.
   enum class Among { kAll, kStaged };
   std::vector<std::optional<RowLocation>> Find(std::span<const KeyHash> keys,

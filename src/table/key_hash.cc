@@ -39,6 +39,9 @@ void AppendCell(const arrow::ArrayData& column, int64_t row, std::string& encode
       }
       return;
     }
+    case arrow::Type::STRUCT:
+      for (const auto& field : column.child_data) AppendCell(*field, column.offset + row, encoded);
+      return;
     default:
       const std::string_view bytes = CellBytes(column, row);
       if (arrow::is_binary_like(column.type->id())) AppendNumber<uint32_t>(bytes.size(), encoded);

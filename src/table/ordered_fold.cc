@@ -3,6 +3,7 @@
 #include <arrow/api.h>
 
 #include <algorithm>
+#include <cstring>
 #include <ranges>
 #include <utility>
 
@@ -50,7 +51,14 @@ OrderedFold::OrderedFold(AlignedBatch& batch, const Schema& schema, const TableR
   }
 
   if (rules.marks_deletes) value_columns_.push_back(schema.Find(kDeletedColumn).value());
-  if (intent != Intent::kReplace || rules.marks_deletes) {
+  // A log's change that leaves nothing out is a whole row.
+  std::vector<bool> patches(changes.size(),
+                            intent != Intent::kReplace && intent != Intent::kFollow);
+  if (intent == Intent::kFollow) {
+    for (const uint32_t row : changes.absent | std::views::values | std::views::join)
+      patches[row] = true;
+  }
+  if (std::ranges::contains(patches, true) || rules.marks_deletes) {
     for (const int column : value_columns_) {
       std::span<const uint32_t> absent;
       if (changes.absent.contains(column)) absent = changes.absent.at(column);
@@ -59,7 +67,7 @@ OrderedFold::OrderedFold(AlignedBatch& batch, const Schema& schema, const TableR
       for (uint32_t row = 0; row < changes.size(); ++row) {
         if (!absent.empty() && absent.front() == row) {
           absent = absent.subspan(1);
-        } else if (changes.ops[row] == Op::kDelete ? in_a_mark : intent != Intent::kReplace) {
+        } else if (changes.ops[row] == Op::kDelete ? in_a_mark : patches[row]) {
           sent_[row].push_back(column);
         }
       }
@@ -98,9 +106,12 @@ std::vector<CellOrders> OrderedFold::ReadOrders(std::span<const StoredRow> store
   return orders;
 }
 
-void OrderedFold::Apply(uint32_t change, Row& row) const {
+void OrderedFold::Apply(uint32_t change, Row& row) {
   CellOrders& orders = row.orders;
-  const int64_t order = OrderAt(*batch_.changes.rows->column_data()[order_column_], change);
+  const arrow::ArrayData& given = *batch_.changes.rows->column_data()[order_column_];
+  const int64_t order = given.IsNull(change) ? lent_orders_[change] =
+                                                   orders.top == CellOrders::kNever ? 0 : orders.top
+                                             : OrderAt(given, change);
   if (order < orders.base) return;
   const bool sets_all = sent_[change].empty();
   const bool deletes = sets_all && batch_.changes.ops[change] == Op::kDelete;
@@ -124,6 +135,19 @@ void OrderedFold::Apply(uint32_t change, Row& row) const {
     orders.top = order;
     row.deleted = deletes;
   }
+}
+
+void OrderedFold::FillOrders() {
+  auto& rows = batch_.changes.rows;
+  const arrow::ArrayData& given = *rows->column_data()[order_column_];
+  const int width = given.type->byte_width();
+  std::string cells(given.buffers[1]->data_as<char>() + given.offset * width, given.length * width);
+  for (const auto& [change, order] : lent_orders_)
+    std::memcpy(&cells[change * width], &order, width);
+  const auto filled = arrow::ArrayData::Make(
+      given.type, given.length, {nullptr, arrow::Buffer::FromString(std::move(cells))});
+  rows = Ok(rows->SetColumn(order_column_, rows->schema()->field(order_column_),
+                            arrow::MakeArray(filled)));
 }
 
 void OrderedFold::SetOrigins(uint32_t key, const Row& row, Fold& fold) const {
@@ -167,6 +191,7 @@ Fold OrderedFold::Finish(std::span<const StoredRow> stored, RowFetcher& fetcher,
   }
   for (const auto& [key, row] : mixed) SetOrigins(key, row, fold);
   tombstones.Add(deletes);
+  if (!lent_orders_.empty()) FillOrders();
 
   arrow::BinaryBuilder builder;
   for (const auto& cell : encoded) Ok(cell ? builder.Append(*cell) : builder.AppendNull());

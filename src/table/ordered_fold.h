@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -16,7 +17,8 @@ namespace headwater {
 // the last. So neither the order of arrival nor the bounds of batches change the result.
 class OrderedFold {
  public:
-  // The batch has only upserts and deletes, each with an order. All must outlive the fold.
+  // The batch has only upserts and deletes. One whose order is null ties with the latest of its
+  // key, and so wins. All must outlive the fold.
   OrderedFold(AlignedBatch& batch, const Schema& schema, const TableRules& rules, Intent intent);
 
   const std::vector<KeyHash>& keys() const { return keys_; }
@@ -30,7 +32,8 @@ class OrderedFold {
 
   std::vector<CellOrders> ReadOrders(std::span<const StoredRow> stored, RowFetcher& fetcher,
                                      const Tombstones& tombstones) const;
-  void Apply(uint32_t change, Row& row) const;
+  void Apply(uint32_t change, Row& row);
+  void FillOrders();
   void SetOrigins(uint32_t key, const Row& row, Fold& fold) const;
 
   AlignedBatch& batch_;
@@ -38,7 +41,8 @@ class OrderedFold {
   const TableRules& rules_;
   Intent intent_;
   int order_column_;
-  std::vector<int> value_columns_;  // All that a change may set.
+  std::map<uint32_t, int64_t> lent_orders_;  // To the changes that have none.
+  std::vector<int> value_columns_;           // All that a change may set.
   std::vector<KeyHash> keys_;
   std::vector<uint32_t> by_key_;  // The changes, by key and then as they came.
   std::vector<uint32_t> ends_;    // Of each key's among them.

@@ -21,6 +21,12 @@ inline constexpr const char* kStaleKey = "headwater.stale-rows";
 inline constexpr std::array kPassingKeys = {kAwaitedKey, kStaleKey};
 inline constexpr const char* kTombstonesKey = "headwater.remembered-deletes";
 
+// Likewise: the runs of the files that it has taken; the time up to which it is complete; and in
+// microseconds, the time before which `retain` has dropped its partitions.
+inline constexpr const char* kTakenFilesKey = "headwater.taken-files";
+inline constexpr const char* kWatermarkKey = "headwater.watermark";
+inline constexpr const char* kExpiredKey = "headwater.expired-before";
+
 // A summary's key that ends so names a file with a bulky value, which lasts as long as the
 // snapshot.
 inline constexpr std::string_view kInFileEnding = "-file";

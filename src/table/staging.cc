@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 #include <utility>
 
@@ -111,11 +112,7 @@ void Staging::ApplyPiece(const ChangeBatch& changes) {
   const Schema& schema = table_.schema();
   AlignedBatch batch = Align(changes, schema, static_cast<int>(rules_.OwnColumns().size()));
   if (schema.key.empty()) {
-    DataFileWriter output(table_, schema, options_.files, [&](iceberg::DataFile file, auto) {
-      files_.Add(staged_.emplace_back(std::move(file)));
-    });
-    output.Add(batch.changes.rows, std::vector<uint32_t>(changes.size()));
-    output.Flush();
+    Append(batch.changes.rows);
   } else if (rules_.order_by.empty()) {
     Fold fold = FoldByKey(batch, schema.key, options_.intent, rules_.marks_deletes);
     const bool needs_marks = !fold.origins.empty() || !fold.marked_rows.empty() ||
@@ -128,6 +125,30 @@ void Staging::ApplyPiece(const ChangeBatch& changes) {
     Write(Merge(batch, fold.Finish(stored, fetcher_, tombstones_), stored, Intent::kPatch), stored,
           changes);
   }
+}
+
+void Staging::Append(const std::shared_ptr<arrow::RecordBatch>& rows) {
+  const std::vector<int> indexed = Index::ColumnsOf(table_);
+  const FileNumber first_file = files_.next_number();
+  std::vector<uint32_t> numbers(rows->num_rows());
+  std::ranges::iota(numbers, 0);
+  std::vector<RowLocation> placed(numbers.size());
+  DataFileWriter output(
+      table_, table_.schema(), options_.files, [&](iceberg::DataFile file, auto tags) {
+        const FileNumber number = files_.Add(staged_.emplace_back(std::move(file)));
+        for (uint32_t row = 0; row < tags.size(); ++row) placed[tags[row]] = {number, row};
+      });
+  output.Add(rows, numbers);
+  output.Flush();
+  if (indexed.empty()) return;
+
+  const std::vector<KeyHash> hashes = HashKeys(*rows, indexed);
+  std::vector<IndexEntry> entries;
+  entries.reserve(hashes.size());
+  for (const uint32_t row : SortByHash(hashes))
+    entries.push_back({hashes[row], placed[row].file - first_file, placed[row].row});
+  index_.Add(first_file, entries);
+  index_.Maintain(pool_, /*visiting=*/false);
 }
 
 std::vector<StoredRow> Staging::Find(std::span<const KeyHash> keys, bool with_marks) {
@@ -204,6 +225,16 @@ int64_t Staging::DeleteWhere(std::span<const Field> columns, const RowFilter& fi
   }
   if (count > 0) in_progress_ = unjournaled_ = true;
   return count;
+}
+
+void Staging::ReplaceFile(FileNumber file, std::vector<iceberg::DataFile> others) {
+  for (iceberg::DataFile& other : others) files_.Add(staged_.emplace_back(std::move(other)));
+  files_.Remove(file);
+  in_progress_ = entangled_ = unjournaled_ = true;
+}
+
+void Staging::DependOn(const std::string& path) {
+  oldest_other_file_ = std::min(oldest_other_file_, MadeAt(path));
 }
 
 void Staging::DeleteAmbiguous() {
@@ -319,10 +350,11 @@ void Staging::MarkCommitted(FileSet::DeleteFiles added, const std::set<std::stri
   review_.ForEachKind(&RowMarks::Prune);
   committed_awaited_ = awaited_;
   in_progress_ = entangled_ = unjournaled_ = false;
+  oldest_other_file_ = INT64_MAX;
 }
 
 int64_t Staging::oldest_file() const {
-  int64_t oldest = INT64_MAX;
+  int64_t oldest = oldest_other_file_;
   for (const iceberg::DataFile& file : staged_) oldest = std::min(oldest, MadeAt(file.path));
   for (const std::string& run : tombstones_.staged()) oldest = std::min(oldest, MadeAt(run));
   return oldest;

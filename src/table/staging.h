@@ -37,6 +37,13 @@ class Staging {
   // Removes rows outright, whatever the table's rules. A race for one of them is a conflict.
   int64_t DeleteWhere(std::span<const Field> columns, const RowFilter& filter);
 
+  // Removes a file with its rows, and puts these in its place. A race with another writer is a
+  // conflict, and the table must be opened again after the commit unless there are none.
+  void ReplaceFile(FileNumber file, std::vector<iceberg::DataFile> others = {});
+
+  // The next commit names this file of the side folder, which a sweep may take for an orphan.
+  void DependOn(const std::string& path);
+
   // After a change of key, removes the rows whose key has a null, and all but one of each key.
   void DeleteAmbiguous();
 
@@ -70,6 +77,7 @@ class Staging {
   const Tombstones& tombstones() const { return tombstones_; }
   const FileSet& files() const { return files_; }
   Index& index() { return index_; }
+  RowFetcher& fetcher() { return fetcher_; }
   Review& review() { return review_; }
 
   // The last commit had stale rows, which can no longer be told from the others.
@@ -78,6 +86,7 @@ class Staging {
  private:
   void ApplyInPieces(const ChangeBatch& changes);
   void ApplyPiece(const ChangeBatch& changes);
+  void Append(const std::shared_ptr<arrow::RecordBatch>& rows);
   void Truncate(const ShardScope& shard);
   void DiscardFiles();
   void RebaseChanges(const FileSet::Difference& difference);
@@ -99,6 +108,7 @@ class Staging {
   Review review_;
   std::vector<iceberg::DataFile> staged_;
   int64_t passed_over_ = 0;
+  int64_t oldest_other_file_ = INT64_MAX;
   bool in_progress_ = false;
   bool lost_stale_marks_ = false;
   bool entangled_ = false;    // The changes can only be applied again all together.

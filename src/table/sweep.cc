@@ -50,7 +50,8 @@ void Sweep::Mark(const iceberg::Table& table, Names& needed) {
   const auto need = [&](std::string_view path) { return needed.emplace(NameOf(path)).second; };
   table.VisitPaths(need);
   for (const iceberg::Snapshot* snapshot : table.snapshots()) {
-    std::ranges::for_each(Tombstones::RunsOf(table, snapshot), need);
+    for (const char* key : {kTombstonesKey, kTakenFilesKey})
+      std::ranges::for_each(Tombstones::RunsOf(table, snapshot, key), need);
     for (const auto& [key, value] : OwnState(snapshot)) {
       if (key.ends_with(kInFileEnding)) need(value);
     }

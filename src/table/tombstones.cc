@@ -38,10 +38,11 @@ std::string Checksum(std::string_view bytes) {
 }  // namespace
 
 std::vector<std::string> Tombstones::RunsOf(const iceberg::Table& table,
-                                            const iceberg::Snapshot* snapshot) {
+                                            const iceberg::Snapshot* snapshot,
+                                            const char* summary_key) {
   std::vector<std::string> runs;
-  if (snapshot == nullptr || !snapshot->summary.contains(kTombstonesKey)) return runs;
-  for (const auto name : snapshot->summary.at(kTombstonesKey) | std::views::split(',')) {
+  if (snapshot == nullptr || !snapshot->summary.contains(summary_key)) return runs;
+  for (const auto name : snapshot->summary.at(summary_key) | std::views::split(',')) {
     runs.push_back(
         std::format("{}/{}", table.catalog()->side_folder().location, std::string_view(name)));
   }
@@ -49,14 +50,14 @@ std::vector<std::string> Tombstones::RunsOf(const iceberg::Table& table,
 }
 
 void Tombstones::Reset() {
-  runs_ = committed_ = RunsOf(table_, LatestOwnSnapshot(table_));
+  runs_ = committed_ = RunsOf(table_, LatestOwnSnapshot(table_), summary_key_);
   staged_.clear();
   std::erase_if(fences_,
                 [this](const auto& run) { return !std::ranges::contains(runs_, run.first); });
 }
 
 bool Tombstones::AreOutdated() const {
-  return committed_ != RunsOf(table_, LatestOwnSnapshot(table_));
+  return committed_ != RunsOf(table_, LatestOwnSnapshot(table_), summary_key_);
 }
 
 void Tombstones::Describe(iceberg::Properties& state) const {
@@ -65,8 +66,8 @@ void Tombstones::Describe(iceberg::Properties& state) const {
     if (MadeAt(run) < ToMillis(Now() - horizon_)) continue;
     names.append(names.empty() ? "" : ",").append(run.substr(run.rfind('/') + 1));
   }
-  state.erase(kTombstonesKey);
-  if (!names.empty()) state[kTombstonesKey] = names;
+  state.erase(summary_key_);
+  if (!names.empty()) state[summary_key_] = names;
 }
 
 std::vector<Entry> Tombstones::Read(const std::string& run) const {
@@ -78,6 +79,12 @@ std::vector<Entry> Tombstones::Read(const std::string& run) const {
   }
   std::memcpy(entries.data(), body.data(), body.size());
   return entries;
+}
+
+std::vector<Entry> Tombstones::ReadAll() const {
+  std::vector<Entry> all;
+  for (const std::string& run : runs_) std::ranges::copy(Read(run), std::back_inserter(all));
+  return all;
 }
 
 const std::vector<KeyHash>& Tombstones::FencesOf(const std::string& run) const {

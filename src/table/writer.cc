@@ -98,10 +98,11 @@ void TableWriter::CheckNotPaused() const {
     FailConflict("the table is paused", "Let it go on with `headwater resume`.");
 }
 
-void TableWriter::Commit() {
+void TableWriter::Commit(const MakeEdit& make_edit) {
   Insist([&] {
     CheckNotPaused();
-    return TryToPublish(LatestState(), {});
+    return TryToPublish(LatestState(),
+                        {.edit = make_edit ? make_edit(table_) : iceberg::MetadataEdit()});
   });
 }
 

@@ -24,6 +24,11 @@ class TableWriter {
   // Where a writer that follows a source stands. Bulky values are kept in files, which later
   // snapshots share while the values stay the same.
   struct State {
+    // Every later commit writes a snapshot's summary again, so only a short value goes there.
+    void Set(const std::string& key, std::string value) {
+      (std::ssize(value) > 2 * kKiB ? bulky : summary)[key] = std::move(value);
+    }
+
     iceberg::Properties summary;
     iceberg::Properties bulky;
   };
@@ -31,7 +36,7 @@ class TableWriter {
 
   // Makes all that is staged the next snapshot, and leaves the state as it is. It gets a conflict
   // if the table is paused.
-  void Commit();
+  void Commit(const MakeEdit& make_edit = {});
 
   // Likewise with a new state, and also gets a conflict if another has committed some other state.
   // After an edit of the schema, open the table again.

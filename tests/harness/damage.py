@@ -19,3 +19,16 @@ def zero(content, random):
 
 
 DAMAGES = [flip_a_bit, cut_short, empty, zero]
+
+
+def harm_the_cache(lake, random):
+    """Deletes it, or loses or damages one file of it, or leaves it alone."""
+    runs = [run for run in lake.index_runs() if run.stat().st_size]
+    harm = random.choice(["none", "none", "delete", "lose", "damage"])
+    if harm == "delete":
+        lake.delete_cache()
+    elif harm == "lose" and runs:
+        random.choice(runs).unlink()
+    elif harm == "damage" and runs:
+        run = random.choice(runs)
+        run.write_bytes(random.choice(DAMAGES)(run.read_bytes(), random))

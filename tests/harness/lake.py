@@ -19,18 +19,18 @@ SMALL_CHUNKS = {"copy_workers": 1, "copy_chunk_size": "16KiB"}
 class Lake:
     """Tests edit `config`, `source` and `tables`. Each command gets them as they are then."""
 
-    def __init__(self, folder, db):
+    def __init__(self, folder, db=None):
         self.db = db
         self.folder = folder
         self.warehouse = folder / "lake"
         self.cache = folder / "cache"
-        self.source = {"type": db.kind, "url": db.url()}
+        self.source = {"type": db.kind, "url": db.url()} if db else None
         self.tables = {}
         self.config = {
             "warehouse": "./lake",
             "cache_dir": "./cache",
             "commit_interval": "50ms",
-            "sources": {db.name: self.source},
+            "sources": {db.name: self.source} if db else {},
             "tables": self.tables,
         }
         self.environment = {}
@@ -40,7 +40,9 @@ class Lake:
         self._scratch.mkdir()
         self._numbers = itertools.count(1)
         # MySQL is not told what is durable, so the program's own word has to do.
-        db.acknowledgements = self.acknowledgements = self.trace("mysql.durable:*")
+        self.acknowledgements = self.trace("mysql.durable:*")
+        if db:
+            db.acknowledgements = self.acknowledgements
 
     def close(self):
         """Reaps every process, and prints the last logs for pytest to show on a failure."""

@@ -15,6 +15,8 @@ def plain(value):
             return "-0.0"
         case list() | tuple():
             return tuple(map(plain, value))
+        case dict():
+            return tuple(sorted((name, plain(each)) for name, each in value.items()))
         case UUID():
             return str(value)
         case datetime() if value.tzinfo is not None:

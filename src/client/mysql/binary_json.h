@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "client/cell_buffer.h"
+#include "model/cell_buffer.h"
 
 // JSON as the server stores it. Whatever is malformed throws an input error.
 namespace headwater::mysql {

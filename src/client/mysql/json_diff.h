@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "client/cell_buffer.h"
+#include "model/cell_buffer.h"
 
 namespace headwater::mysql {
 

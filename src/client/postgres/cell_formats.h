@@ -10,7 +10,7 @@
 #include <optional>
 #include <string_view>
 
-#include "client/cell_buffer.h"
+#include "model/cell_buffer.h"
 
 // How single values look on Postgres's wire, in binary and in text.
 //

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "base/error.h"
-#include "client/cell_buffer.h"
 #include "client/postgres/array_formats.h"
 #include "client/postgres/cell_formats.h"
+#include "model/cell_buffer.h"
 
 namespace headwater::postgres {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "client/cell_buffer.h"
+#include "model/cell_buffer.h"
 #include "source/mysql/batch_builder.h"
 #include "source/mysql/cursor.h"
 #include "source/table_gatherer.h"

@@ -1,0 +1,70 @@
+#include "table/expiry.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "iceberg/value.h"
+#include "table/own_state.h"
+
+namespace headwater {
+namespace {
+
+namespace chrono = std::chrono;
+using enum iceberg::Transform;
+
+auto FindTimeField(const iceberg::PartitionSpec& spec) {
+  return std::ranges::find_if(spec, [](const iceberg::PartitionField& field) {
+    return std::ranges::contains(std::array{kYear, kMonth, kDay, kHour}, field.transform);
+  });
+}
+
+// Partitions count from that of 1970's first moment.
+int64_t NumberOf(iceberg::Transform transform, Timestamp time) {
+  if (transform == kHour) return chrono::floor<chrono::hours>(time).time_since_epoch().count();
+  const chrono::sys_days day = chrono::floor<chrono::days>(time);
+  if (transform == kDay) return day.time_since_epoch().count();
+  const chrono::year_month_day date(day);
+  const int years = static_cast<int>(date.year()) - 1970;
+  return transform == kYear
+             ? years
+             : 12 * years + static_cast<int>(static_cast<unsigned>(date.month())) - 1;
+}
+
+}  // namespace
+
+std::optional<Timestamp> PartitionStart(const iceberg::Table& table, Timestamp time) {
+  const auto field = FindTimeField(table.spec());
+  if (field == table.spec().end()) return std::nullopt;
+  if (field->transform == kHour) return chrono::floor<chrono::hours>(time);
+  const chrono::year_month_day date(chrono::floor<chrono::days>(time));
+  if (field->transform == kDay) return chrono::sys_days(date);
+  return chrono::sys_days(date.year() /
+                          (field->transform == kYear ? chrono::January : date.month()) / 1);
+}
+
+std::vector<FileNumber> FilesBefore(const iceberg::Table& table, const FileSet& files,
+                                    Timestamp time) {
+  const auto field = FindTimeField(table.spec());
+  if (field == table.spec().end()) return {};
+  const int64_t first_kept = NumberOf(field->transform, time);
+  std::vector<FileNumber> numbers = files.numbers();
+  std::erase_if(numbers, [&](FileNumber file) {
+    const iceberg::Value& value = files[file].partition[field - table.spec().begin()];
+    return !value || iceberg::FromBytes<int32_t>(*value) >= first_kept;
+  });
+  return numbers;
+}
+
+std::vector<FileNumber> ExpiredFiles(const iceberg::Table& table, const FileSet& files,
+                                     const iceberg::Snapshot& snapshot) {
+  // Another engine's snapshot does not say.
+  for (const iceberg::Snapshot* earlier : table.snapshots() | std::views::reverse) {
+    if (earlier->sequence_number > snapshot.sequence_number || OwnState(earlier).empty()) continue;
+    if (!earlier->summary.contains(kExpiredKey)) break;
+    return FilesBefore(table, files,
+                       Timestamp(Duration(std::stoll(earlier->summary.at(kExpiredKey)))));
+  }
+  return {};
+}
+
+}  // namespace headwater

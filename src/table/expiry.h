@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/units.h"
+#include "iceberg/table.h"
+#include "table/file_set.h"
+
+// `retain` drops whole partitions, by the first of the table's partition fields that is a time's.
+namespace headwater {
+
+// The start of the partition that holds `time`. Nothing if the table has no such field.
+std::optional<Timestamp> PartitionStart(const iceberg::Table& table, Timestamp time);
+
+// The files of the partitions that end by `time`.
+std::vector<FileNumber> FilesBefore(const iceberg::Table& table, const FileSet& files,
+                                    Timestamp time);
+
+// Those of `files` whose partitions had been dropped by the time of the snapshot.
+std::vector<FileNumber> ExpiredFiles(const iceberg::Table& table, const FileSet& files,
+                                     const iceberg::Snapshot& snapshot);
+
+}  // namespace headwater
