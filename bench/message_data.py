@@ -19,7 +19,8 @@ _CHANGES = f"""
       from range({CHANGES}) as numbers(n)),
     aimed as (
       select n, op, case op when 'r' then n when 'c' then top + n % 100 - 90
-        else top - 1 - (hash(n) % (top // if(hash(-n) % 100 < {HOT_SHARE * 100}, 10, 1)))::bigint end as b
+        else top - 1 - (hash(n) % (top // if(hash(-n) % 100 < {HOT_SHARE * 100}, 10, 1)))::bigint
+      end as b
       from numbered),
     rows as (
       select n, op, {{
@@ -31,7 +32,8 @@ _CHANGES = f"""
                              tags: ['t' || b % 50, 't' || b % 7]}})::text,
         permissions: if(b % 97 = 0, ['user:' || b % 1013], null), version: n, alive: true,
         created_at: strftime(timestamp '2026-01-01' + to_seconds(b), '%Y-%m-%dT%H:%M:%S.%fZ'),
-        edited_at: strftime(timestamp '2026-01-01' + to_seconds(n), '%Y-%m-%dT%H:%M:%S.%fZ')}} as block
+        edited_at: strftime(timestamp '2026-01-01' + to_seconds(n), '%Y-%m-%dT%H:%M:%S.%fZ')
+      }} as block
       from aimed)
     select if(op = 'd', block, null) as before, if(op = 'd', null, block) as after,
            {{version: '3.7.1.Final', connector: 'postgresql', name: 'app', ts_ms: 1767225600000 + n,
@@ -43,11 +45,13 @@ _CHANGES = f"""
 
 _EVENTS = f"""
     select md5('event' || n)::uuid as event_id,
-           strftime(timestamp '2026-01-01' + to_milliseconds(n * 50 - (hash(n) % 5000)::bigint), '%Y-%m-%dT%H:%M:%S.%gZ') as "at",
+           strftime(timestamp '2026-01-01' + to_milliseconds(n * 50 - (hash(n) % 5000)::bigint),
+                    '%Y-%m-%dT%H:%M:%S.%gZ') as "at",
            ['view', 'click', 'search', 'add_to_cart', 'order'][1 + n % 5] as kind,
            (hash(n) % 1000000)::bigint as user_id, md5('session' || n // 20) as session,
            {{os: ['ios', 'android', 'web'][1 + n % 3], version: '7.' || n % 12}} as device,
-           {{url: 'https://shop.example/p/' || hash(-n) % 50000, referrer: if(n % 4 = 0, 'search', null)}} as page,
+           {{url: 'https://shop.example/p/' || hash(-n) % 50000,
+             referrer: if(n % 4 = 0, 'search', null)}} as page,
            [{{sku: (hash(-n) % 50000)::bigint, price: hash(-n) % 9000 / 100 + 0.5}}] as items, n
     from range({EVENTS}) as numbers(n)"""
 

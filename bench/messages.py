@@ -45,7 +45,8 @@ def _ours(source: Mapping[str, object], table: Mapping[str, object]) -> Usage:
 
 
 def _duckdb(file: Path, columns: str) -> Usage:
-    sql = f"copy (select {columns} from read_json('{file}')) to '{SCRATCH}/out.parquet' (compression zstd)"
+    rows = f"select {columns} from read_json('{file}')"
+    sql = f"copy ({rows}) to '{SCRATCH}/out.parquet' (compression zstd)"
     os.sync()
     return run("DuckDB", [sys.executable, "-c", "import duckdb, sys; duckdb.sql(sys.argv[1])", sql])
 
@@ -90,7 +91,8 @@ def measure_upserts() -> list[Result]:
     )
     last = f"""(
       select after.* from read_json('{file}')
-      qualify row_number() over (partition by coalesce(after.id, before.id) order by source.lsn desc) = 1 and op != 'd')"""
+      qualify op != 'd' and row_number() over (
+        partition by coalesce(after.id, before.id) order by source.lsn desc) = 1)"""
     _check("Headwater", _TABLE, _BLOCK_SUMS, last)
     return [_compare("json-upserts", CHANGES, ours, "DuckDB", theirs.seconds, 0.7)]
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.harness.damage import DAMAGES, harm_the_cache
+from tests.harness.damage import harm_the_cache
 from tests.harness.faults import COMMIT
 from tests.harness.lake import SMALL_CHUNKS
 from tests.harness.rows import normalise

@@ -19,6 +19,28 @@ pytestmark = pytest.mark.full
 
 FORMATS = {"json": "debezium-json", "avro": "debezium-avro"}
 
+# docs/debezium.md lists these, and the others that the tests allow.
+LEFT_OUT = "left out"
+UNKNOWN_TO_DEBEZIUM = {
+    *(case.type for case in AS_TEXT if case.type.startswith("reg") or "multirange" in case.type),
+    *("jsonpath", "tsquery", "pg_lsn", "pg_snapshot", "txid_snapshot", "tid", "xid", "xid8", "cid"),
+    *("aclitem", "pair", "floatrange", "name[]", "price[]", "discount[]"),
+}
+IN_ANOTHER_FORM = {
+    *(
+        "interval",
+        "timetz",
+        "money",
+        "bit(9)",
+        "varbit",
+        "hstore",
+        "name",
+        "int2vector",
+        "oidvector",
+    ),
+    *("point", "line", "lseg", "box", "path", "polygon", "circle"),
+}
+
 
 def avro_converters(registry):
     settings = {
@@ -68,7 +90,12 @@ def followed_both_ways(db, lake, kafka, registry, settings):
         try:
             yield run, direct, tables
         finally:
-            print(connect.log[-6000:])
+            connect.check()
+
+
+def create_t(db, types):
+    columns = ", ".join(f"{name} {type}" for name, type in types.items())
+    db.sql(f"create table t (id int primary key, v int, {columns})")
 
 
 def cells(table):
@@ -105,7 +132,7 @@ def differences(direct, other, types):
     ours, theirs, found = cells(direct), cells(other), {}
     for column, type in types.items():
         if column not in theirs:
-            found[type] = "left out"
+            found[type] = LEFT_OUT
             continue
         unequal = {
             plain(value): plain(theirs[column][id])
@@ -113,7 +140,7 @@ def differences(direct, other, types):
             if plain(value) != plain(theirs[column][id])
         }
         if unequal:
-            found[type] = unequal
+            found[type] = found.get(type, {}) | unequal
     return found
 
 
@@ -121,13 +148,12 @@ def differences(direct, other, types):
 @pytest.mark.private_server
 def test_postgres(db, lake, kafka, registry):
     db.sql(USER_TYPES)
-    cases = [case for case in PLAIN + AS_TEXT if case.values]
+    # Debezium's snapshot fails on a cursor's name.
+    cases = [case for case in PLAIN + AS_TEXT if case.values and case.type != "refcursor"]
     types = {f"c{number}": case.type for number, case in enumerate(cases)}
     types |= {f"a{number}": f"{case.type}[]" for number, case in enumerate(PLAIN)}
     large = {"large": "text", "blob": "bytea", "texts": "text[]", "ints": "int4[]", "ids": "uuid[]"}
-    db.sql(
-        f"create table t (id int primary key, v int, {', '.join(f'{name} {type}' for name, type in (types | large).items())})"
-    )
+    create_t(db, types | large)
     for name in large:
         db.sql(f"alter table t alter {name} set storage external")
 
@@ -163,15 +189,17 @@ def test_postgres(db, lake, kafka, registry):
         )
         db.sql("delete from t where id = -1")
         await_rows(run, db, [direct, *tables.values()])
-        for name, table in tables.items():
+        for table in tables.values():
             found = differences(
                 direct, table, types | {name: f"large {type}" for name, type in large.items()}
             )
-            json.dump(
-                {k: repr(v)[:400] for k, v in found.items()},
-                open(f"/tmp/e/pg-{name}.json", "w"),
-                indent=0,
-            )
+            assert {type for type in found if found[type] == LEFT_OUT} == UNKNOWN_TO_DEBEZIUM
+            for type in found.keys() - UNKNOWN_TO_DEBEZIUM - IN_ANOTHER_FORM:
+                assert type.startswith("numeric"), (type, found[type])
+                for ours, theirs in found[type].items():
+                    [value] = ours if type.endswith("[]") else [ours]
+                    assert theirs in (("1", ("1",)) if value == "1.00" else [None]), type
+                    assert value in ("1.00", "NaN", "Infinity", "-Infinity", None), type
         db.sql("truncate t; insert into t (id, v) values (7, 7)")
         await_rows(run, db, tables.values())
 
@@ -179,17 +207,16 @@ def test_postgres(db, lake, kafka, registry):
 @mysql_only
 @pytest.mark.private_server(binlog_row_image="FULL")
 def test_mysql(db, lake, kafka, registry):
-    types = {f"c{number}": column.type for number, column in enumerate(COLUMNS)}
-    db.sql(
-        f"create table t (id int primary key, v int, {', '.join(f'{name} {type}' for name, type in types.items())})"
-    )
+    # Debezium's driver fails on numbers that are filled with zeros.
+    columns = [column for column in COLUMNS if "zerofill" not in column.type]
+    types = {f"c{number}": column.type for number, column in enumerate(columns)}
+    create_t(db, types)
     chance = random.Random(1)
 
     def insert(first):
         for id in range(first, first + 20):
-            db.sql(
-                f"insert into t values ({id}, 0, {', '.join(str(column.make(chance)) for column in COLUMNS)})"
-            )
+            values = ", ".join(str(column.make(chance)) for column in columns)
+            db.sql(f"insert into t values ({id}, 0, {values})")
 
     settings = {
         "connector.class": "io.debezium.connector.mysql.MySqlConnector",
@@ -203,16 +230,25 @@ def test_mysql(db, lake, kafka, registry):
     insert(0)
     with followed_both_ways(db, lake, kafka, registry, settings) as (run, direct, tables):
         insert(100)
-        db.sql(
-            "update t set v = 1 where id = 108; update t set id = 159 where id = 109; delete from t where id = -1"
-        )
+        db.sql("update t set v = 1 where id = 108; update t set id = 159 where id = 109")
+        db.sql("delete from t where id = -1")
         await_rows(run, db, [direct, *tables.values()])
-        for name, table in tables.items():
+        for table in tables.values():
             found = differences(direct, table, types)
-            json.dump(
-                {k: repr(v)[:400] for k, v in found.items()},
-                open(f"/tmp/e/my-{name}.json", "w"),
-                indent=0,
+            assert found.pop("year") == {0: 1900}
+            assert all(
+                theirs == pytest.approx(ours, rel=1e-5)
+                for ours, theirs in found.pop("float").items()
             )
+            assert all(
+                json.loads(ours) == json.loads(theirs) for ours, theirs in found.pop("json").items()
+            )
+            for type in "point", "geometry", "geometrycollection":
+                assert all(
+                    ours[4:] == dict(theirs)["wkb"] for ours, theirs in found.pop(type).items()
+                )
+            assert list(found.values()) == [
+                {"back\\slash": r"back\\slash", "line\nbreak": r"line\nbreak"}
+            ]
         db.sql("truncate t; insert into t (id, v) values (7, 7)")
         await_rows(run, db, tables.values())

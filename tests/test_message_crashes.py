@@ -45,6 +45,16 @@ class Traffic:
         assert sorted(bytes for _, _, bytes in self.stream.rejects(self.table)) == sorted(self.bad)
 
 
+STEPS = [
+    "store.put",
+    "store.put.done",
+    "store.create",
+    "store.create.done",
+    "store.replace",
+    "ingest.commit",
+    "source.acknowledge",
+    "index.write",
+]
 KINDS = pytest.mark.parametrize("keyed", [False, True], ids=["events", "changes"])
 
 
@@ -54,7 +64,7 @@ def test_a_fault_at_each_step(stream, fault, keyed):
     lake, traffic = stream.lake, Traffic(stream, keyed)
     lake.config["commit_interval"] = "1h"
     struck = set()
-    for step in "store.put store.put.done store.create store.create.done store.replace ingest.commit source.acknowledge index.write".split():
+    for step in STEPS:
         for nth in range(1, 5):
             traffic.send(30)
             trace = lake.trace(f"{step}:*")

@@ -177,10 +177,16 @@ class Connect(JavaServer):
             own = shared | {"name": name, "topic.prefix": name} | settings
             files.append(write_properties(self.folder / f"{name}.properties", own))
         main = "org.apache.kafka.connect.cli.ConnectStandalone"
-        self.launch(
-            ["-cp", f"{self.tools}/jars/*", main, *files],
-            lambda: self.log.count("Starting streaming") == len(connectors),
-        )
+
+        def are_streaming():
+            self.check()
+            return self.log.count("Coordinator - Starting streaming") == len(connectors)
+
+        self.launch(["-cp", f"{self.tools}/jars/*", main, *files], are_streaming)
+
+    def check(self):
+        _, _, failure = self.log.partition("] ERROR ")
+        assert not failure, failure[:3000]
 
 
 class Registry(JavaServer):
