@@ -70,6 +70,11 @@ void GrowingColumn::AppendEmpty(State state, int64_t count) {
   for (; count > 0; --count) ends_.Append(end);
 }
 
+void GrowingColumn::Expect(double times) {
+  for (CellBuffer* buffer : {&states_, &values_, &ends_}) buffer->Reserve(static_cast<int64_t>(static_cast<double>(buffer->size()) * times));
+  for (const auto& child : children_) child->Expect(times);
+}
+
 // A list may have elements of a row that it has not yet ended.
 void GrowingColumn::Truncate(int64_t rows) {
   const int64_t kept = std::min(rows, size());

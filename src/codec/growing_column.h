@@ -3,6 +3,7 @@
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <string>
@@ -58,7 +59,8 @@ class GrowingColumn {
 
   const std::vector<std::unique_ptr<GrowingColumn>>& children() const { return children_; }
   GrowingColumn* FindChild(std::string_view name) {
-    if (guess_ < children_.size() && children_[guess_]->name_ == name)
+    if (guess_ >= children_.size()) guess_ = 0;
+    if (!children_.empty() && children_[guess_]->IsNamed(name))
       return children_[guess_++].get();
     const auto found = places_.find(name);
     guess_ = found == places_.end() ? 0 : found->second + 1;
@@ -89,8 +91,10 @@ class GrowingColumn {
     if (type_->kind == TypeKind::kList)
       ends_.Append(static_cast<int32_t>(children_.front()->size()));
     states_.Append(State::kValue);
-    guess_ = 0;
   }
+
+  // Makes room for so many times what it has.
+  void Expect(double times);
 
   void Truncate(int64_t rows);
 
@@ -103,6 +107,17 @@ class GrowingColumn {
   Traits traits;
 
  private:
+  // Most names are too short to be worth a call.
+  [[gnu::always_inline]] bool IsNamed(std::string_view name) const {
+    const size_t size = name.size();
+    if (size != name_.size()) return false;
+    if (size > 16) return name == name_;
+    const auto agree = [&]<size_t Width>(size_t at) { return std::memcmp(&name[at], &name_[at], Width) == 0; };
+    if (size >= 8) return agree.operator()<8>(0) && agree.operator()<8>(size - 8);
+    if (size >= 4) return agree.operator()<4>(0) && agree.operator()<4>(size - 4);
+    return size == 0 || (name[0] == name_[0] && name[size / 2] == name_[size / 2] && name.back() == name_.back());
+  }
+
   bool has_ends() const { return type_ && width_ == 0 && type_->kind != TypeKind::kStruct; }
   std::shared_ptr<arrow::Buffer> Validity() const;
 

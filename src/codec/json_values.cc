@@ -19,11 +19,6 @@ std::string_view Trimmed(std::string_view token) {
   return token;
 }
 
-// Most are too short to be worth a call.
-bool HasEscape(std::string_view text) {
-  return text.size() > 12 ? text.contains('\\') : std::ranges::contains(text, '\\');
-}
-
 void ReadNumber(json::value& from, Value& value) {
   value.text = Trimmed(from.raw_json_token());
   json::number number;
@@ -41,52 +36,67 @@ void ReadNumber(json::value& from, Value& value) {
   }
 }
 
-void ReadValue(json::value& from, std::string_view name, Document& document);
+class Walk {
+ public:
+  Walk(std::string_view text, Document& document) : text_(text), escape_(text.find('\\')), document_(document) {}
 
-void ReadFields(json::object object, Document& document,
-                std::span<const std::string_view> deferred = {}) {
-  for (json::field field : object) {
-    std::string_view name = field.escaped_key();
-    if (HasEscape(name)) name = field.unescaped_key(/*allow_replacement=*/false).value();
-    json::value& value = field.value();
-    if (!deferred.empty() && std::ranges::contains(deferred, name) &&
-        value.type() != json::json_type::null) {
-      document.Add(kText, name).text = Trimmed(value.raw_json().value());
-    } else {
-      ReadValue(value, name, document);
-    }
-  }
-}
-
-void ReadValue(json::value& from, std::string_view name, Document& document) {
-  switch (from.type().value()) {
-    case json::json_type::string: {
-      std::string_view text = Trimmed(from.raw_json_token());
-      text = text.substr(1, text.size() - 2);
-      if (HasEscape(text)) {
-        text = from.get_string().value();
+  void Fields(json::object object, std::span<const std::string_view> deferred = {}) {
+    for (json::field field : object) {
+      std::string_view name = field.escaped_key();
+      if (HasEscape(name)) name = field.unescaped_key(/*allow_replacement=*/false).value();
+      json::value& value = field.value();
+      if (!deferred.empty() && std::ranges::contains(deferred, name) && value.type() != json::json_type::null) {
+        document_.Add(kText, name).text = Trimmed(value.raw_json().value());
       } else {
-        from.get_raw_json_string().value();
+        Read(value, name);
       }
-      document.Add(kString, name).text = text;
-      return;
     }
-    case json::json_type::number:
-      return ReadNumber(from, document.Add(kLong, name));
-    case json::json_type::boolean:
-      document.Add(kBoolean, name).integer = from.get_bool().value() ? 1 : 0;
-      return;
-    case json::json_type::object:
-      return document.Nest(kObject, name, [&] { ReadFields(from.get_object(), document); });
-    case json::json_type::array:
-      return document.Nest(kArray, name, [&] {
-        for (auto element : from.get_array()) ReadValue(element.value(), {}, document);
-      });
-    default:
-      if (!from.is_null().value()) throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
-      document.Add(kNull, name);
   }
-}
+
+ private:
+  // For pieces of the text, in order. Those that have none need not be copied.
+  bool HasEscape(std::string_view piece) {
+    const size_t begin = piece.data() - text_.data();
+    if (escape_ < begin) escape_ = text_.find('\\', begin);
+    return escape_ < begin + piece.size();
+  }
+
+  [[gnu::always_inline]] void Read(json::value& from, std::string_view name) {
+    const std::string_view token = from.raw_json_token();
+    if (!token.starts_with('"')) return ReadOther(from, name);
+    std::string_view text = Trimmed(token);
+    text = {text.data() + 1, text.size() - 2};
+    if (HasEscape(text)) {
+      text = from.get_string().value();
+    } else {
+      from.get_raw_json_string().value();
+    }
+    document_.Add(kString, name).text = text;
+  }
+
+  void ReadOther(json::value from, std::string_view name) {
+    switch (from.type().value()) {
+      case json::json_type::number:
+        return ReadNumber(from, document_.Add(kLong, name));
+      case json::json_type::boolean:
+        document_.Add(kBoolean, name).integer = from.get_bool().value() ? 1 : 0;
+        return;
+      case json::json_type::object:
+        return document_.Nest(kObject, name, [&] { Fields(from.get_object()); });
+      case json::json_type::array:
+        return document_.Nest(kArray, name, [&] {
+          for (json::value element : from.get_array()) Read(element, {});
+        });
+      default:
+        if (!from.is_null().value()) throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
+        document_.Add(kNull, name);
+    }
+  }
+
+  std::string_view text_;
+  size_t escape_;  // The next backslash.
+  Document& document_;
+};
 
 }  // namespace
 
@@ -105,7 +115,7 @@ Value& JsonParser::Parse(std::string_view text, Document& document,
   try {
     json::document parsed =
         state_->parser.iterate(text.data(), text.size(), text.size() + simdjson::SIMDJSON_PADDING);
-    document.Nest(kObject, {}, [&] { ReadFields(parsed.get_object(), document, deferred); });
+    document.Nest(kObject, {}, [&] { Walk(text, document).Fields(parsed.get_object(), deferred); });
     if (!parsed.at_end()) FailRecord("it goes on after its JSON object", kRemedy);
     return document.root();
   } catch (const simdjson::simdjson_error& error) {

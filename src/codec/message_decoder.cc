@@ -60,6 +60,9 @@ class Decoder {
   // It takes no message from `until` on.
   Decoded Run(std::span<const Portion> portions, MessageIndex at, MessageIndex until) {
     parser_.Survey(portions.subspan(at.portion));
+    for (const Portion& portion : portions.subspan(at.portion)) {
+      for (const Message& message : portion.messages) bytes_ += SizeOf(message);
+    }
     while (at.portion < portions.size() &&
            Take(portions[at.portion], at.message,
                 at.portion == until.portion ? until.message : SIZE_MAX))
@@ -83,6 +86,7 @@ class Decoder {
       const Message& message = portion.messages[next];
       portion_ = &portion;
       message_ = &message;
+      MakeRoom();
       try {
         if (!HoldsAFile()) {
           TakeMessage();
@@ -100,6 +104,18 @@ class Decoder {
       }
     }
     return !portion.fault || Refuse(*portion.fault, {.place = portion.origin});
+  }
+
+  static int64_t SizeOf(const Message& message) { return 2 + message.value.size; }
+
+  // Once the first messages have shown how many bytes each column takes.
+  void MakeRoom() {
+    constexpr int64_t kSample = 128;
+    constexpr double kMargin = 1.1;
+    if (++taken_ <= kSample) sampled_bytes_ += SizeOf(*message_);
+    if (taken_ != kSample + 1 || bytes_ < sampled_bytes_ || portion_->store->rows) return;
+    const double fitting = static_cast<double>(kMaxCells) / static_cast<double>(builder_.cells() + 1);
+    builder_.Expect(std::min(kMargin * static_cast<double>(bytes_) / static_cast<double>(sampled_bytes_) - 1, fitting));
   }
 
   std::string Place() const {
@@ -371,6 +387,9 @@ class Decoder {
   std::string own_table_;
   std::map<Lane, uint32_t> lanes_;
   Decoded out_;
+  int64_t bytes_ = 0;  // Of all the messages.
+  int64_t taken_ = 0;
+  int64_t sampled_bytes_ = 0;
 
   const Portion* portion_ = nullptr;
   const Message* message_ = nullptr;

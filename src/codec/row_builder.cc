@@ -164,7 +164,11 @@ void RowBuilder::Put(const Value& value, GrowingColumn& column, int64_t row) {
   if (!column.type()) Fit(column, InferType(value, traits));
 
   const TypeKind kind = column.type()->kind;
-  if (kind == TypeKind::kStruct && value.kind == Value::Kind::kObject) {
+  if (kind == TypeKind::kString && value.kind == Value::Kind::kString) {
+    column.AppendBytes(value.text);
+  } else if (kind == TypeKind::kLong && value.kind == Value::Kind::kLong) {
+    column.AppendFixed(value.integer);
+  } else if (kind == TypeKind::kStruct && value.kind == Value::Kind::kObject) {
     for (const Value& field : value.items()) Put(field, Child(column, field.name), row);
     column.AppendNested();
   } else if (kind == TypeKind::kList && value.kind == Value::Kind::kArray) {

@@ -63,6 +63,9 @@ class RowBuilder {
     return column.StateAt(rows_) == GrowingColumn::State::kValue || !too_narrow_.empty();
   }
 
+  // Makes room for so many times its rows, which saves growing and then fitting each buffer.
+  void Expect(double times) { root_.Expect(times); }
+
   int64_t rows() const { return rows_; }
   int64_t cells() const { return rows_ * columns_; }
 

@@ -84,10 +84,13 @@ class Document {
   }
 
   // The reference lasts until the next is added.
-  Value& Add(Value::Kind kind, std::string_view name) {
+  [[gnu::always_inline]] Value& Add(Value::Kind kind, std::string_view name) {
     if (values_.size() == kMaxValues) [[unlikely]]
       FailTooMany();
-    return values_.emplace_back(Value{.kind = kind, .name = name});
+    Value& value = values_.emplace_back();
+    value.kind = kind;
+    value.name = name;
+    return value;
   }
 
   // Adds an array or an object, whose items `fill` adds.

@@ -26,7 +26,7 @@ namespace {
 constexpr int64_t kRowGroupBytes = 64 * kMiB;
 
 // With two cores, reading the source keeps the other one busy.
-constexpr int kMinParallelThreads = 3;
+constexpr int kMinParallelThreads = 2;
 constexpr int64_t kMinParallelBytes = 2 * kMiB;
 
 // Past these, a manifest describes only the key and our own columns. The footer describes all.
@@ -196,10 +196,11 @@ DataFile WriteDataFile(ObjectStore& store, const std::string& path, const Schema
   for (const auto& batch : batches) {
     Assert(batch->schema()->Equals(*expected), "batches have the schema of their file");
   }
-  // Fetching a row decodes a page of each column.
+  // Fetching a row decodes a page of each column. Rows that have no key are fetched less, and in runs.
+  const int64_t scale = schema.key.empty() ? 4 : 1;
   const ChunkOptions options{.codec = ToCodec(compression),
-                             .page_rows = 256,
-                             .page_bytes = 16 * kKiB,
+                             .page_rows = scale * 256,
+                             .page_bytes = scale * 16 * kKiB,
                              .bound_length = kFooterBoundLength};
   return WriteFile(store, path, schema, batches, options, kManifestBoundLength);
 }

@@ -22,6 +22,7 @@ namespace {
 constexpr Duration kPoll = std::chrono::milliseconds(50);
 
 constexpr size_t kMaxReadsAtOnce = 16;
+constexpr int kMaxReadsInARow = 8;
 constexpr int64_t kMaxParcelBytes = 2 * kMiB;
 
 // One stretch of reading a source. Its state belongs to the thread that calls Run.
@@ -119,25 +120,33 @@ class Session {
       Reading& reading = readings_[(first + at) % readings_.size()];
       if (reading.is_busy || Now() < reading.due_at || !reading.is_wanted()) continue;
       reading.is_busy = true;
-      tasks_.Spawn(
-          *readers_,
-          [this, &reading] {
-            return reading.reader->Next(std::min(context_.memory.job_bytes / 8, kMaxParcelBytes));
-          },
-          [&reading](std::future<std::vector<Parcel>> outcome) {
-            Deliver(reading, std::move(outcome));
-          });
+      tasks_.Spawn(*readers_, [this, &reading] { Read(reading); }, [&reading](std::future<void> outcome) { FinishRead(reading, std::move(outcome)); });
     }
   }
 
-  static void Deliver(Reading& reading, std::future<std::vector<Parcel>> outcome) {
+  // On a reader's thread. With a backlog it goes on for a while, since busy cores are slow to wake
+  // the thread that would ask for more.
+  void Read(const Reading& reading) {
+    const int64_t max_bytes = std::min(context_.memory.job_bytes / 8, kMaxParcelBytes);
+    for (int count = 0; count < kMaxReadsInARow; ++count) {
+      std::vector<Parcel> parcels = reading.reader->Next(max_bytes);
+      const bool has_more = std::ranges::any_of(parcels, [&](const Parcel& parcel) { return parcel.bytes() >= max_bytes / 2; }) &&
+                            std::ranges::none_of(parcels, [](const Parcel& parcel) { return parcel.ended || parcel.failure; });
+      tasks_.Post([&reading, parcels = std::move(parcels)]() mutable {
+        for (Parcel& parcel : parcels) {
+          Intake& intake = *reading.intakes.at(parcel.table);
+          intake.Take(std::move(parcel));
+        }
+      });
+      if (!has_more || context_.memory.queued.full() || cancel_.stop_requested() || Now() < reading.reader->due_at()) return;
+    }
+  }
+
+  static void FinishRead(Reading& reading, std::future<void> outcome) {
     reading.is_busy = false;
     reading.due_at = reading.reader->due_at();
     try {
-      for (Parcel& parcel : outcome.get()) {
-        Intake& intake = *reading.intakes.at(parcel.table);
-        intake.Take(std::move(parcel));
-      }
+      outcome.get();
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kCancelled) return;
       if (!StopsOneTable(error)) throw;

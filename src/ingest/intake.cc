@@ -59,9 +59,10 @@ void Intake::Take(Parcel parcel) {
        bytes, is_ready, is_ready, grows});
 }
 
-// Nothing is decoded for columns that are about to change.
+// Nothing is decoded for columns that are about to change. A job that is running has a core to itself,
+// since no other can help it.
 void Intake::StartDecoding() {
-  const int most = columns_->fields.empty() ? 1 : ParallelThreads();
+  const int most = columns_->fields.empty() ? 1 : ParallelThreads() + (is_running_ ? 0 : 1);
   for (Queued& queued : queue_) {
     if (queued.grows || is_growing_ || decoding_ >= most) return;
     if (std::exchange(queued.is_started, true)) continue;
@@ -103,8 +104,8 @@ void Intake::Step(bool hurry) {
   }
   const bool commit = commit_at_ && (((hurry || has_ended_) && ready == queue_.size()) ||
                                      (Now() >= *commit_at_ && (ready > 0 || queue_.empty())));
-  const bool is_full = bytes >= context_.memory.job_bytes ||
-                       (ready > 0 && decoding_ == 0 && context_.memory.queued.full());
+  const bool is_full = bytes >= context_.memory.job_bytes / 4 ||
+ (context_.memory.queued.full() && (ready > 0 ? decoding_ == 0 : holds_rows_ && queue_.empty()));
   if (!commit && !grows && !is_full && (commit_at_ || hurry || Now() < upkeep_at_)) return;
   is_growing_ = grows;
   StartJob(ready, commit);
@@ -135,6 +136,7 @@ void Intake::Absorb(LoadResult result) {
   if (!result.columns) return;
   columns_ = std::move(result.columns);
   upkeep_at_ = result.upkeep_at;
+  holds_rows_ = result.holds_rows;
   has_news_ |= record_.table_uuid != result.table_uuid;
   record_.table_uuid = result.table_uuid;
   if (result.durable) {

@@ -81,6 +81,7 @@ class Intake {
   std::optional<Timestamp> commit_at_;
   Timestamp upkeep_at_ = Timestamp::max();
 
+  bool holds_rows_ = false;
   bool is_paused_ = false;
   bool has_ended_ = false;
   bool has_committed_ = false;

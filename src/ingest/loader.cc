@@ -55,6 +55,7 @@ LoadResult Loader::Describe() const {
           .table_uuid = table != nullptr ? table->uuid() : "",
           .durable = HasUncommitted() ? std::nullopt : std::optional(state_),
           .upkeep_at = table != nullptr ? upkeep_at_ : Timestamp::max(),
+          .holds_rows = !unstaged_.empty(),
           .failure = failure_,
           .paused = table != nullptr && IsPaused(*table)};
 }
@@ -74,7 +75,7 @@ LoadResult Loader::Run(std::vector<std::shared_ptr<Load>> loads, bool commit) {
     const bool writes = Now() >= upkeep_at_ || std::ranges::any_of(loads, [](const auto& load) {
                           return HasRecords(load->parcel);
                         });
-    if (writes && table_.table() != nullptr && !table_.in_progress()) {
+    if (writes && table_.table() != nullptr && !HasUncommitted()) {
       table_.writer().Refresh();
       table_.writer().TidyCache();
       if (IsPaused(*table_.table())) return {.paused = true};
@@ -82,7 +83,7 @@ LoadResult Loader::Run(std::vector<std::shared_ptr<Load>> loads, bool commit) {
     for (std::shared_ptr<Load>& load : loads) {
       if (!failure_) Take(*std::exchange(load, nullptr));
     }
-    Flush();
+    if (commit || failure_ || loads.empty()) Flush();
     if (commit || failure_) Commit();
     if (table_.table() != nullptr && (writes || commit) && !HasUncommitted()) {
       Expire();
@@ -151,6 +152,7 @@ void Loader::Take(Load& load) {
     if (changes.size() > 0 && table_.table() != nullptr)
       unstaged_bytes_ +=
           unstaged_.emplace_back(table_.Conform(std::move(changes), decoded.schema)).bytes();
+    lease_ = context_.memory.queued.Take(unstaged_bytes_);
     if (unstaged_bytes_ >= context_.memory.job_bytes * 5 / 4) Flush();
     Pass(parcel, std::exchange(at, decoded.end), decoded.end);
     failure_ = decoded.failure;
@@ -186,17 +188,19 @@ void Loader::Pass(const Parcel& parcel, MessageIndex begin, MessageIndex end) {
 
 void Loader::Flush() {
   if (unstaged_.empty()) return;
-  const ChangeBatch all = ChangeBatch::Concatenate(std::exchange(unstaged_, {}));
+  std::vector<ChangeBatch> batches = std::exchange(unstaged_, {});
+  if (!rules_.key.empty() || spec_.dedupe) batches = {ChangeBatch::Concatenate(batches)};
   unstaged_bytes_ = 0;
+  lease_.reset();
   TableWriter& writer = table_.writer();
-  const std::optional<Timestamp> kept_from =
-      spec_.retain ? PartitionStart(writer.table(), Now() - *spec_.retain) : std::nullopt;
-  const ChangeBatch changes = FilterEvents(all, spec_, kept_from, writer, state_);
-  rules_.format.is_debezium() ? StageInOrder(writer, changes) : writer.Stage(changes);
+  const std::optional<Timestamp> kept_from = spec_.retain ? PartitionStart(writer.table(), Now() - *spec_.retain) : std::nullopt;
+  for (ChangeBatch& batch : batches) batch = FilterEvents(batch, spec_, kept_from, writer, state_);
+  if (rules_.key.empty()) return writer.staging().Append(batches);
+  StageInOrder(writer, batches.front());
 }
 
 bool Loader::HasUncommitted() const {
-  return table_.in_progress() || !taken_.empty() ||
+  return table_.in_progress() || !unstaged_.empty() || !taken_.empty() ||
          (has_ended_export_ && table_.table() != nullptr);
 }
 

@@ -4,7 +4,7 @@
 
 namespace headwater {
 
-// Stages Debezium's changes in a table that has an order, where they may be late or repeated. A
+// Stages changes, which may be late or repeated where a table has an order. A
 // truncate spares the rows whose positions are later than its own. For kRekey, see Decoded.
 void StageInOrder(TableWriter& writer, const ChangeBatch& changes);
 

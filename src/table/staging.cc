@@ -110,10 +110,9 @@ void Staging::Truncate(const ShardScope& shard) {
 
 void Staging::ApplyPiece(const ChangeBatch& changes) {
   const Schema& schema = table_.schema();
+  if (schema.key.empty()) return Append({&changes, 1});
   AlignedBatch batch = Align(changes, schema, static_cast<int>(rules_.OwnColumns().size()));
-  if (schema.key.empty()) {
-    Append(batch.changes.rows);
-  } else if (rules_.order_by.empty()) {
+  if (rules_.order_by.empty()) {
     Fold fold = FoldByKey(batch, schema.key, options_.intent, rules_.marks_deletes);
     const bool needs_marks = !fold.origins.empty() || !fold.marked_rows.empty() ||
                              options_.intent == Intent::kPatchExisting;
@@ -127,22 +126,29 @@ void Staging::ApplyPiece(const ChangeBatch& changes) {
   }
 }
 
-void Staging::Append(const std::shared_ptr<arrow::RecordBatch>& rows) {
+void Staging::Append(std::span<const ChangeBatch> batches) {
+  const Schema& schema = table_.schema();
   const std::vector<int> indexed = Index::ColumnsOf(table_);
   const FileNumber first_file = files_.next_number();
-  std::vector<uint32_t> numbers(rows->num_rows());
-  std::ranges::iota(numbers, 0);
-  std::vector<RowLocation> placed(numbers.size());
-  DataFileWriter output(
-      table_, table_.schema(), options_.files, [&](iceberg::DataFile file, auto tags) {
-        const FileNumber number = files_.Add(staged_.emplace_back(std::move(file)));
-        for (uint32_t row = 0; row < tags.size(); ++row) placed[tags[row]] = {number, row};
-      });
-  output.Add(rows, numbers);
+  std::vector<KeyHash> hashes;
+  std::vector<RowLocation> placed;
+  DataFileWriter output(table_, schema, options_.files, [&](iceberg::DataFile file, auto tags) {
+    in_progress_ = true;
+    const FileNumber number = files_.Add(staged_.emplace_back(std::move(file)));
+    for (uint32_t row = 0; row < tags.size(); ++row) placed[tags[row]] = {number, row};
+  });
+  for (const ChangeBatch& batch : batches) {
+    if (batch.size() == 0) continue;
+    const auto rows = Align(batch, schema, static_cast<int>(rules_.OwnColumns().size())).changes.rows;
+    if (!indexed.empty()) std::ranges::copy(HashKeys(*rows, indexed), std::back_inserter(hashes));
+    std::vector<uint32_t> numbers(batch.size());
+    std::ranges::iota(numbers, placed.size());
+    placed.resize(placed.size() + numbers.size());
+    output.Add(rows, numbers);
+  }
   output.Flush();
-  if (indexed.empty()) return;
+  if (hashes.empty()) return;
 
-  const std::vector<KeyHash> hashes = HashKeys(*rows, indexed);
   std::vector<IndexEntry> entries;
   entries.reserve(hashes.size());
   for (const uint32_t row : SortByHash(hashes))

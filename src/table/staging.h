@@ -34,6 +34,9 @@ class Staging {
   // `changes` has the key and any other columns but our own, by name.
   void Apply(const ChangeBatch& changes);
 
+  // For a table with no key: as if they were one batch, which saves joining them.
+  void Append(std::span<const ChangeBatch> batches);
+
   // Removes rows outright, whatever the table's rules. A race for one of them is a conflict.
   int64_t DeleteWhere(std::span<const Field> columns, const RowFilter& filter);
 
@@ -86,7 +89,6 @@ class Staging {
  private:
   void ApplyInPieces(const ChangeBatch& changes);
   void ApplyPiece(const ChangeBatch& changes);
-  void Append(const std::shared_ptr<arrow::RecordBatch>& rows);
   void Truncate(const ShardScope& shard);
   void DiscardFiles();
   void RebaseChanges(const FileSet::Difference& difference);

@@ -87,7 +87,7 @@ Portion OpenFile::Next(int64_t max_bytes) {
     portion.messages = portion.store->list;
     for (const Message& message : portion.store->list) {
       if (const auto bytes = (*portion.store)[message.value])
-        hash_ = XXH3_64bits_withSeed(bytes->data(), bytes->size(), hash_);
+        hash_ = hash_ * 31 + XXH3_64bits(bytes->data(), bytes->size());
       if (++records_ > resumed_.next) continue;
       portion.messages = portion.messages.subspan(1);
       has_changed |= records_ == resumed_.next && !resumed_.identity.empty() &&
