@@ -79,7 +79,9 @@ void Interpret(const Declaration& declared, Value& value, Document& document) {
     case kTicks:
       return ReadTicks(declared, value);
     case kIsoText:
-      if (value.text.ends_with("infinity") || (value.text.starts_with('+') && !ParseTimestamp(value.text))) value.kind = Kind::kNull;
+      if (value.text.ends_with("infinity") ||
+          (value.text.starts_with('+') && !ParseTimestamp(value.text)))
+        value.kind = Kind::kNull;
       if (declared.type.kind != TypeKind::kTimestampTz && value.text.ends_with('Z'))
         value.text.remove_suffix(1);
       return;

@@ -71,7 +71,8 @@ void GrowingColumn::AppendEmpty(State state, int64_t count) {
 }
 
 void GrowingColumn::Expect(double times) {
-  for (CellBuffer* buffer : {&states_, &values_, &ends_}) buffer->Reserve(static_cast<int64_t>(static_cast<double>(buffer->size()) * times));
+  for (CellBuffer* buffer : {&states_, &values_, &ends_})
+    buffer->Reserve(static_cast<int64_t>(static_cast<double>(buffer->size()) * times));
   for (const auto& child : children_) child->Expect(times);
 }
 

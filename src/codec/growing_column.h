@@ -60,8 +60,7 @@ class GrowingColumn {
   const std::vector<std::unique_ptr<GrowingColumn>>& children() const { return children_; }
   GrowingColumn* FindChild(std::string_view name) {
     if (guess_ >= children_.size()) guess_ = 0;
-    if (!children_.empty() && children_[guess_]->IsNamed(name))
-      return children_[guess_++].get();
+    if (!children_.empty() && children_[guess_]->IsNamed(name)) return children_[guess_++].get();
     const auto found = places_.find(name);
     guess_ = found == places_.end() ? 0 : found->second + 1;
     return guess_ == 0 ? nullptr : children_[guess_ - 1].get();
@@ -112,10 +111,13 @@ class GrowingColumn {
     const size_t size = name.size();
     if (size != name_.size()) return false;
     if (size > 16) return name == name_;
-    const auto agree = [&]<size_t Width>(size_t at) { return std::memcmp(&name[at], &name_[at], Width) == 0; };
+    const auto agree = [&]<size_t Width>(size_t at) {
+      return std::memcmp(&name[at], &name_[at], Width) == 0;
+    };
     if (size >= 8) return agree.operator()<8>(0) && agree.operator()<8>(size - 8);
     if (size >= 4) return agree.operator()<4>(0) && agree.operator()<4>(size - 4);
-    return size == 0 || (name[0] == name_[0] && name[size / 2] == name_[size / 2] && name.back() == name_.back());
+    return size == 0 || (name[0] == name_[0] && name[size / 2] == name_[size / 2] &&
+                         name.back() == name_.back());
   }
 
   bool has_ends() const { return type_ && width_ == 0 && type_->kind != TypeKind::kStruct; }

@@ -38,14 +38,17 @@ void ReadNumber(json::value& from, Value& value) {
 
 class Walk {
  public:
-  Walk(std::string_view text, Document& document) : text_(text), escape_(text.find('\\')), document_(document) {}
+  Walk(std::string_view text, Document& document)
+      : text_(text), escape_(text.find('\\')), document_(document) {}
 
-  void Fields(json::object object, std::span<const std::string_view> deferred = {}) {
+  [[gnu::flatten, gnu::noinline]] void Fields(json::object object,
+                                              std::span<const std::string_view> deferred = {}) {
     for (json::field field : object) {
       std::string_view name = field.escaped_key();
       if (HasEscape(name)) name = field.unescaped_key(/*allow_replacement=*/false).value();
       json::value& value = field.value();
-      if (!deferred.empty() && std::ranges::contains(deferred, name) && value.type() != json::json_type::null) {
+      if (!deferred.empty() && std::ranges::contains(deferred, name) &&
+          value.type() != json::json_type::null) {
         document_.Add(kText, name).text = Trimmed(value.raw_json().value());
       } else {
         Read(value, name);
@@ -74,7 +77,7 @@ class Walk {
     document_.Add(kString, name).text = text;
   }
 
-  void ReadOther(json::value from, std::string_view name) {
+  [[gnu::flatten, gnu::noinline]] void ReadOther(json::value& from, std::string_view name) {
     switch (from.type().value()) {
       case json::json_type::number:
         return ReadNumber(from, document_.Add(kLong, name));

@@ -114,8 +114,10 @@ class Decoder {
     constexpr double kMargin = 1.1;
     if (++taken_ <= kSample) sampled_bytes_ += SizeOf(*message_);
     if (taken_ != kSample + 1 || bytes_ < sampled_bytes_ || portion_->store->rows) return;
-    const double fitting = static_cast<double>(kMaxCells) / static_cast<double>(builder_.cells() + 1);
-    builder_.Expect(std::min(kMargin * static_cast<double>(bytes_) / static_cast<double>(sampled_bytes_) - 1, fitting));
+    const double fitting =
+        static_cast<double>(kMaxCells) / static_cast<double>(builder_.cells() + 1);
+    builder_.Expect(std::min(
+        kMargin * static_cast<double>(bytes_) / static_cast<double>(sampled_bytes_) - 1, fitting));
   }
 
   std::string Place() const {

@@ -25,6 +25,7 @@ struct ChunkOptions {
   int64_t page_rows = 0;
   int64_t page_bytes = 0;  // A page ends with the value that reaches this, before compression.
   int64_t bound_length = 0;
+  int min_parallel_threads = 3;  // With fewer, a row group's columns are encoded in turn.
 };
 
 // About the bytes that rows [begin, end) take in Parquet's plain encoding. It costs no scan.

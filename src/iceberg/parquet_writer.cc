@@ -25,8 +25,6 @@ namespace {
 
 constexpr int64_t kRowGroupBytes = 64 * kMiB;
 
-// With two cores, reading the source keeps the other one busy.
-constexpr int kMinParallelThreads = 2;
 constexpr int64_t kMinParallelBytes = 2 * kMiB;
 
 // Past these, a manifest describes only the key and our own columns. The footer describes all.
@@ -122,7 +120,7 @@ class FileWriter {
     parquet::RowGroupMetaDataBuilder& metadata = *footer_->AppendRowGroup();
     indexes_->AppendRowGroup();
     const bool parallel =
-        group.bytes >= kMinParallelBytes && ParallelThreads() >= kMinParallelThreads;
+        group.bytes >= kMinParallelBytes && ParallelThreads() >= options_.min_parallel_threads;
     std::vector<ChunkWriter> chunks;
     chunks.reserve(leaves_.size());
     for (int i = 0; i < columns_.num_columns(); ++i) {
@@ -196,12 +194,16 @@ DataFile WriteDataFile(ObjectStore& store, const std::string& path, const Schema
   for (const auto& batch : batches) {
     Assert(batch->schema()->Equals(*expected), "batches have the schema of their file");
   }
-  // Fetching a row decodes a page of each column. Rows that have no key are fetched less, and in runs.
+  // Fetching a row decodes a page of each column. Rows that have no key are fetched less, and in
+  // runs.
   const int64_t scale = schema.key.empty() ? 4 : 1;
-  const ChunkOptions options{.codec = ToCodec(compression),
-                             .page_rows = scale * 256,
-                             .page_bytes = scale * 16 * kKiB,
-                             .bound_length = kFooterBoundLength};
+  const ChunkOptions options{
+      .codec = ToCodec(compression),
+      .page_rows = scale * 256,
+      .page_bytes = scale * 16 * kKiB,
+      .bound_length = kFooterBoundLength,
+      // With two cores, the source and the index of keys keep the other one busy.
+      .min_parallel_threads = schema.key.empty() ? 2 : 3};
   return WriteFile(store, path, schema, batches, options, kManifestBoundLength);
 }
 

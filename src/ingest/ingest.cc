@@ -120,7 +120,9 @@ class Session {
       Reading& reading = readings_[(first + at) % readings_.size()];
       if (reading.is_busy || Now() < reading.due_at || !reading.is_wanted()) continue;
       reading.is_busy = true;
-      tasks_.Spawn(*readers_, [this, &reading] { Read(reading); }, [&reading](std::future<void> outcome) { FinishRead(reading, std::move(outcome)); });
+      tasks_.Spawn(
+          *readers_, [this, &reading] { Read(reading); },
+          [&reading](std::future<void> outcome) { FinishRead(reading, std::move(outcome)); });
     }
   }
 
@@ -130,15 +132,20 @@ class Session {
     const int64_t max_bytes = std::min(context_.memory.job_bytes / 8, kMaxParcelBytes);
     for (int count = 0; count < kMaxReadsInARow; ++count) {
       std::vector<Parcel> parcels = reading.reader->Next(max_bytes);
-      const bool has_more = std::ranges::any_of(parcels, [&](const Parcel& parcel) { return parcel.bytes() >= max_bytes / 2; }) &&
-                            std::ranges::none_of(parcels, [](const Parcel& parcel) { return parcel.ended || parcel.failure; });
+      const bool has_more =
+          std::ranges::any_of(
+              parcels, [&](const Parcel& parcel) { return parcel.bytes() >= max_bytes / 2; }) &&
+          std::ranges::none_of(parcels,
+                               [](const Parcel& parcel) { return parcel.ended || parcel.failure; });
       tasks_.Post([&reading, parcels = std::move(parcels)]() mutable {
         for (Parcel& parcel : parcels) {
           Intake& intake = *reading.intakes.at(parcel.table);
           intake.Take(std::move(parcel));
         }
       });
-      if (!has_more || context_.memory.queued.full() || cancel_.stop_requested() || Now() < reading.reader->due_at()) return;
+      if (!has_more || context_.memory.queued.full() || cancel_.stop_requested() ||
+          Now() < reading.reader->due_at())
+        return;
     }
   }
 

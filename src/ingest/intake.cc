@@ -59,8 +59,8 @@ void Intake::Take(Parcel parcel) {
        bytes, is_ready, is_ready, grows});
 }
 
-// Nothing is decoded for columns that are about to change. A job that is running has a core to itself,
-// since no other can help it.
+// Nothing is decoded for columns that are about to change. A job that is running has a core to
+// itself, since no other can help it.
 void Intake::StartDecoding() {
   const int most = columns_->fields.empty() ? 1 : ParallelThreads() + (is_running_ ? 0 : 1);
   for (Queued& queued : queue_) {
@@ -105,7 +105,8 @@ void Intake::Step(bool hurry) {
   const bool commit = commit_at_ && (((hurry || has_ended_) && ready == queue_.size()) ||
                                      (Now() >= *commit_at_ && (ready > 0 || queue_.empty())));
   const bool is_full = bytes >= context_.memory.job_bytes / 4 ||
- (context_.memory.queued.full() && (ready > 0 ? decoding_ == 0 : holds_rows_ && queue_.empty()));
+                       (context_.memory.queued.full() &&
+                        (ready > 0 ? decoding_ == 0 : holds_rows_ && queue_.empty()));
   if (!commit && !grows && !is_full && (commit_at_ || hurry || Now() < upkeep_at_)) return;
   is_growing_ = grows;
   StartJob(ready, commit);

@@ -193,7 +193,8 @@ void Loader::Flush() {
   unstaged_bytes_ = 0;
   lease_.reset();
   TableWriter& writer = table_.writer();
-  const std::optional<Timestamp> kept_from = spec_.retain ? PartitionStart(writer.table(), Now() - *spec_.retain) : std::nullopt;
+  const std::optional<Timestamp> kept_from =
+      spec_.retain ? PartitionStart(writer.table(), Now() - *spec_.retain) : std::nullopt;
   for (ChangeBatch& batch : batches) batch = FilterEvents(batch, spec_, kept_from, writer, state_);
   if (rules_.key.empty()) return writer.staging().Append(batches);
   StageInOrder(writer, batches.front());

@@ -28,7 +28,7 @@ struct LoadResult {
   std::string table_uuid;
   std::optional<IngestState> durable;  // Once the source's record has it, if it is not committed.
   Timestamp upkeep_at = Timestamp::max();
-  bool holds_rows = false;  // In memory.
+  bool holds_rows = false;       // In memory.
   std::optional<Error> failure;  // What came before it is durable.
   bool paused = false;           // Nothing since the last commit is.
 };
@@ -45,8 +45,8 @@ class Loader {
   // Where it is to go on from.
   Subscription Resume() const;
 
-  // Takes the loads, and then with `commit` makes all durable. It keeps rows in memory until there are
-  // enough to fold, or until a job has no loads.
+  // Takes the loads, and then with `commit` makes all durable. It keeps rows in memory until there
+  // are enough to fold, or until a job has no loads.
   LoadResult Run(std::vector<std::shared_ptr<Load>> loads, bool commit);
 
   // Does the upkeep that is due, and waits for it.

@@ -139,7 +139,8 @@ void Staging::Append(std::span<const ChangeBatch> batches) {
   });
   for (const ChangeBatch& batch : batches) {
     if (batch.size() == 0) continue;
-    const auto rows = Align(batch, schema, static_cast<int>(rules_.OwnColumns().size())).changes.rows;
+    const auto rows =
+        Align(batch, schema, static_cast<int>(rules_.OwnColumns().size())).changes.rows;
     if (!indexed.empty()) std::ranges::copy(HashKeys(*rows, indexed), std::back_inserter(hashes));
     std::vector<uint32_t> numbers(batch.size());
     std::ranges::iota(numbers, placed.size());
