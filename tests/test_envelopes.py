@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.harness.messages import change
+from tests.harness.messages import Topic, change
 from tests.harness.rows import normalise
 
 UNAVAILABLE = "__debezium_unavailable_value"
@@ -444,3 +444,45 @@ def test_bootstrap_stops_if_the_topic_no_longer_reaches_back(topic):
     topic.lake.once().fails("as_of", "reattach")
     topic.lake.command("reattach", "bus").succeeds()
     assert t.query("select id from t") == [(1,), (3,)]
+
+
+def test_bootstrap_waits_for_its_topic(topic):
+    lake, name = topic.lake, f"{topic.name}.later"
+    pq.write_table(pa.table({"id": [1]}), lake.folder / "export.parquet")
+    bootstrap = {"path": "export.parquet", "as_of": "2020-01-01T00:00:00Z"}
+    t = topic.take(**KEYED, topic=name, bootstrap=bootstrap)
+    run = lake.start()
+    run.until(topic.holds(t, "id", [(1,)]), "the export is in")
+    Topic(lake, topic.kafka, name).send(change("c", {"id": 2}, 1))
+    run.until(topic.holds(t, "id", [(1,), (2,)]), "the topic is read")
+
+
+def test_a_later_pin_reads_stored_values_as_it_reads_new_ones(drops):
+    cells = {"b": "EA==", "price": "EtaH", "day": 1, "at": 1000}
+    t = drops.take(**KEYED)
+    drops.send(change("c", {"id": 1} | cells, 1))
+    drops.lake.sync()
+    columns = {"b": "binary", "price": "decimal(9, 2)", "day": "date", "at": "timestamp"}
+    drops.take(**KEYED, columns=columns, time_unit="ms")
+    drops.send(change("c", {"id": 2} | cells, 2))
+    drops.lake.sync()
+    right = (b"\x10", Decimal("12345.67"), date(1970, 1, 2), datetime(1970, 1, 1, 0, 0, 1))
+    assert t.query('select b, price, day, "at" from t') == normalise([right, right])
+
+
+def test_a_declared_number_is_not_a_date(drops):
+    t = drops.take(**KEYED)
+    day = {"type": "int32", "name": "io.debezium.time.Date"}
+    drops.send(
+        with_schema(change("c", row(1, 1), 1), {"v": day}),
+        with_schema(change("c", row(2, 20260131), 2), {"v": {"type": "int32"}}),
+    )
+    drops.lake.once().fails("does not fit date")
+    assert values(t) == normalise([(1, date(1970, 1, 2))])
+
+
+def test_a_flattened_row_may_have_an_envelopes_names(drops):
+    t = drops.take(**KEYED)
+    drops.send({"id": 1, "op": "login", "source": {"ip": "x"}, "__deleted": "false"})
+    drops.lake.sync()
+    assert t.query("select id, op from t") == [(1, "login")]

@@ -1,11 +1,13 @@
 """Event tables, and up to which business time a table is complete."""
 
 import json
+import os
 import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.harness.messages import change
 from tests.harness.sources import every_source
 
 START = datetime(2026, 1, 31, tzinfo=UTC)
@@ -87,6 +89,27 @@ def test_the_watermark_waits_for_all_the_files_that_are_there(drops):
     assert t.status()["records"]["late"] == 0 and t.status()["rows"] == 100_001
 
 
+def test_the_watermark_waits_for_an_earlier_file_that_has_yet_to_settle(drops):
+    lake, t = drops.lake, drops.take(event_time="at")
+    drops.source["settle"] = "1h"
+    first, second = drops.send(event(1, at(hours=1))), drops.send(event(2, at(hours=9)))
+    os.utime(second, (1, 1))
+    lake.start().until(t.is_live, "the second file is in")
+    assert watermark(t) is None
+    os.utime(first, (1, 1))
+    lake.command("wait", t.name, "--until", at(hours=9).isoformat()).succeeds()
+    assert t.status()["records"]["late"] == 0 and t.status()["rows"] == 2
+
+
+def test_a_quiet_snapshot_gets_a_watermark_and_a_late_change_is_counted(drops):
+    lake, t = drops.lake, drops.take(format="debezium-json", key=["id"], idle_after="100ms")
+    drops.send(change("r", {"id": 1}, 1))
+    run = lake.start()
+    lake.command("wait", t.name, "--until", "now").succeeds()
+    drops.send(change("c", {"id": 2}, 2))
+    run.until(lambda: t.status()["records"]["late"] == 1, "it is counted")
+
+
 @every_source
 def test_a_database_gives_the_watermark_from_its_commits(db, lake):
     db.create_t(1)
@@ -162,6 +185,7 @@ def test_retain_drops_old_partitions_and_shows_in_no_feed(drops):
     drops.take(event_time="at", retain="100d")
     lake.sync()
     assert t.query("select id from t") == [(0,), (30,)] and len(t.files()) == 2
+    drops.take(event_time="at")
     drops.send(event(1, now))
     lake.sync()
     assert consume() == [("insert", 1)]

@@ -190,3 +190,51 @@ def test_it_keeps_up_with_a_million_files(drops):
         run.until(drops.holds(t, "count(*)", [(1_000_001 + number,)]), "the new one is taken")
     assert {step.rsplit("/")[-1] for step in reads.steps()} == {"new"}
     assert len(t.snapshots()[-1].summary["headwater.taken-files"]) < 2000
+
+
+def test_a_file_that_is_replaced_after_a_stop_is_not_resumed(drops):
+    lake, t = drops.lake, drops.take(on_error="stop")
+    path = drops.put(lines(1, 2) + b"{oops\n" + lines(3))
+    lake.once().fails("line 3")
+    path.write_bytes(lines(10, 11, 12))
+    lake.once().fails("has changed", "first 2 records")
+    t.assert_rows(rows(1, 2))
+
+
+def test_each_bad_record_of_one_line_is_kept(drops):
+    lake, t = drops.lake, drops.take()
+    drops.put('[{"id": 1},5,6,7,{"id": 2}]')
+    lake.sync()
+    t.assert_rows(rows(1, 2))
+    assert [bytes for _, _, bytes in drops.rejects(t)] == [b"5", b"6", b"7"]
+
+
+def test_erased_rejects_stay_away_though_no_record_was_good(drops):
+    lake, t = drops.lake, drops.take()
+    drops.put("bad\n")
+    lake.sync()
+    lake.command("erase", t.name).succeeds()
+    lake.sync()
+    assert drops.rejects(t) == []
+    drops.send({"id": 1})
+    lake.sync()
+    lake.sync()
+    t.assert_rows(rows(1))
+    assert drops.rejects(t) == []
+
+
+def test_a_pin_does_not_keep_erase_from_the_rejects(drops):
+    lake, t = drops.lake, drops.take()
+    drops.put(lines(1, 2) + b"bad\n")
+    lake.sync()
+    lake.command("pin", t.name, "p").succeeds()
+    lake.command("erase", t.name, "--where", "id = 1").fails("pin p")
+    assert drops.rejects(t) == []
+
+
+def test_a_link_to_a_folder_doubles_no_rows(drops):
+    lake, t = drops.lake, drops.take(path="in/**/*.json")
+    drops.put(lines(1), "monday/a.json")
+    (drops.folder / "latest").symlink_to("monday")
+    lake.sync()
+    t.assert_rows(rows(1))

@@ -144,6 +144,22 @@ def test_k6_the_topic_was_created_again_and_is_as_long(topic, running):
     t.assert_rows(rows(1, 2, 3))
 
 
+def test_a_topic_that_is_created_again_with_fewer_partitions(topic):
+    lake, t = topic.lake, topic.take(event_time="id", time_unit="s", idle_after="100ms")
+    topic.grow(2)
+    topic.send(*ids(1), partition=1)
+    lake.sync()
+    topic.recreate()
+    topic.send(*ids(100))
+    lake.once().fails("created again")
+    lake.command("reattach", "bus").succeeds()
+    run = lake.start()
+    lake.command("wait", t.name, "--until", "1970-01-01T00:01:40Z").succeeds()
+    topic.grow(2)
+    topic.send(*ids(200), partition=1)
+    run.until(topic.holds(t, "count(*)", [(3,)]), "the new partition is read from its start")
+
+
 def test_k6_a_partition_that_is_added_is_read_from_its_start(topic):
     lake, t = topic.lake, topic.take(start_at="latest")
     lake.sync()

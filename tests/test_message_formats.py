@@ -158,6 +158,15 @@ def test_avro_containers(drops, codec):
         "path": ({"type": "array", "items": "Point"}, [{"x": 1}], [{"x": 1.0}]),
         "map": ({"type": "map", "values": "long"}, {"k": 1}, '{"k":1}'),
         "either": (["null", "long", "string"], 5, "5"),
+        "prices": (
+            {
+                "type": "map",
+                "values": {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": 2},
+            },
+            {"k": Decimal("1.50")},
+            '{"k":1.50}',
+        ),
+        "when": (["string", {"type": "int", "logicalType": "date"}], AT.date(), "2026-01-31"),
         "never": (["null", "double"], None, None),
     }
     schema = {
@@ -265,3 +274,39 @@ def test_raw_lines(drops):
     path = str(drops.put(b"\xff a\r\n\nlast"))
     drops.lake.sync()
     t.assert_rows([(b"\xff a\r", path, 1), (b"", path, 2), (b"last", path, 3)])
+
+
+@pytest.mark.parametrize(
+    ("format", "content"),
+    [
+        ("json", '{\n"id":1,"l":[\n{"x":1},\n{"x":2}\n]}\n{\n"id":2,\n{\n"id":3}'),
+        ("yson", "{id=1;l=[\n{x=1};\n{x=2}]};\n{id=2;\n{id=3}"),
+        ("json", '{"id":1,"l":[{"x":1},{"x":2}]}\r{"id":2,\r{"id":3}\r'),
+    ],
+)
+def test_a_record_ends_where_it_should(drops, format, content):
+    t = drops.take(format=format)
+    drops.put(content)
+    drops.lake.sync()
+    assert t.query("select id, l[2].x from t") == [(1, 2), (3, None)]
+    assert len(drops.rejects(t)) == 1
+
+
+def test_what_follows_an_oversized_record_of_an_array_is_not_dropped_in_silence(drops):
+    t = drops.take()
+    drops.put(json.dumps([{"id": 1}, {"big": "x" * (33 << 20)}, {"id": 3}]))
+    drops.lake.sync()
+    [(_, reason, bytes)] = drops.rejects(t)
+    assert t.query("select id from t") == [(1,)] and "larger than" in reason and bytes is None
+
+
+def test_several_lines_above_a_header_are_named(drops):
+    t = drops.take(format="csv")
+    drops.put("# Exported today\n# From the shop\nid,name\n1,a\n")
+    drops.lake.sync()
+    assert not t.exists() and "above the header" in drops.rejects(t)[0][1]
+
+
+def test_a_nested_field_cannot_be_excluded(drops):
+    drops.take(exclude=["o.secret"])
+    assert "cannot be left out" in drops.lake.once().log

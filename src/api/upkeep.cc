@@ -61,12 +61,14 @@ Compacted Compact(const Config& config, const std::string& table) {
   });
 }
 
+bool Exists(const Config& config, const std::string& table) {
+  return iceberg::Table::Load(Warehouse(config).CatalogOf(config.FindTable(table))).has_value();
+}
+
 std::optional<std::string> RejectsOf(const Config& config, const std::string& table) {
   const TableConfig& wanted = config.FindTable(table);
-  const TableConfig rejects = wanted.RejectsTable();
-  if (!wanted.messages || !iceberg::Table::Load(Warehouse(config).CatalogOf(rejects)))
-    return std::nullopt;
-  return rejects.name.ToString();
+  const std::string rejects = wanted.RejectsTable().name.ToString();
+  return wanted.messages && Exists(config, rejects) ? std::optional(rejects) : std::nullopt;
 }
 
 Erasure Erase(const Config& config, const std::string& table,

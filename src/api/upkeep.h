@@ -20,6 +20,8 @@ struct Compacted {
 // grace is over.
 Compacted Compact(const Config& config, const std::string& table);
 
+bool Exists(const Config& config, const std::string& table);
+
 // The name of the table that holds its bad records, if it has had any.
 std::optional<std::string> RejectsOf(const Config& config, const std::string& table);
 

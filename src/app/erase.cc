@@ -9,21 +9,22 @@ namespace headwater::app {
 
 namespace {
 
-void EraseTable(const Config& config, const std::string& table,
-                const std::optional<std::string>& where) {
+// Returns why some of it remains.
+std::optional<Error> EraseTable(const Config& config, const std::string& table,
+                                const std::optional<std::string>& where) {
   const Erasure erasure = api::Erase(config, table, where);
   Print(
       std::format("{}: {}files deleted: {}.\n", table,
                   where ? std::format("rows deleted: {}; ", FormatCount(erasure.deleted_rows)) : "",
                   erasure.deleted_files));
   if (!erasure.spared.empty()) {
-    throw Error(
+    return Error(
         ErrorKind::kInput,
         std::format("{}: another engine may be about to commit files, so they stay: {} ({} in all)",
                     table, erasure.spared.front(), erasure.spared.size()),
         "Erase again after `grace`, or with `grace: 0s` if no other engine is writing.");
   }
-  if (erasure.holds.empty()) return;
+  if (erasure.holds.empty()) return std::nullopt;
   std::string names;
   for (const Hold& hold : erasure.holds) {
     const std::string name =
@@ -31,11 +32,11 @@ void EraseTable(const Config& config, const std::string& table,
     if (!names.contains(name)) names += name;
   }
   names.pop_back();
-  throw Error(ErrorKind::kInput,
-              std::format("{}: deleted values are still held by{}", table, names),
-              std::format("Let each consumer catch up, with the table paused if it is busy, or run "
-                          "`headwater unpin {} NAME`. Then erase again.",
-                          table));
+  return Error(
+      ErrorKind::kInput, std::format("{}: deleted values are still held by{}", table, names),
+      std::format("Let each consumer catch up, with the table paused if it is busy, or run "
+                  "`headwater unpin {} NAME`. Then erase again.",
+                  table));
 }
 
 }  // namespace
@@ -45,9 +46,12 @@ int EraseCommand(const std::filesystem::path& config_file, const std::string& ta
   const Config config = OpenConfig(config_file);
   const std::optional<std::string> rejects =
       keeps_rejects ? std::nullopt : api::RejectsOf(config, table);
-  EraseTable(config, table, where);
+  std::optional<Error> remains;
+  if (!rejects || api::Exists(config, table)) remains = EraseTable(config, table, where);
   // Nobody can tell whose values a record has that could not be read.
-  if (rejects) EraseTable(config, *rejects, "true");
+  const std::optional<Error> rejects_remain =
+      rejects ? EraseTable(config, *rejects, "true") : std::nullopt;
+  if (remains || rejects_remain) throw Error(remains ? *remains : *rejects_remain);
   return kSuccess;
 }
 

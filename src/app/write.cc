@@ -8,6 +8,7 @@
 #include "app/console.h"
 #include "app/text_table.h"
 #include "base/error.h"
+#include "codec/csv_values.h"
 
 namespace headwater::app {
 namespace {
@@ -24,13 +25,12 @@ api::WriteRequest ToRequest(const WriteArguments& arguments) {
                                                          : InputFormat::kParquet;
   }
   if (arguments.delimiter) {
-    const std::string delimiter = arguments.delimiter == "\\t" ? "\t" : *arguments.delimiter;
-    if (delimiter.size() != 1 || delimiter.find_first_of("\"\r\n") == 0) {
+    request.input.delimiter = ParseCsvDelimiter(*arguments.delimiter);
+    if (!request.input.delimiter) {
       throw Error(ErrorKind::kConfig,
                   "--delimiter must be one ASCII character, and no quote or line break",
                   "Such as ';' or '\\t'.");
     }
-    request.input.delimiter = delimiter.front();
   }
   for (const std::string& column : arguments.columns) {
     const size_t equals = column.rfind('=');

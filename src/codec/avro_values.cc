@@ -1,5 +1,6 @@
 #include "codec/avro_values.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -21,10 +22,26 @@ void AddText(std::string_view text, std::string_view name, Document& document) {
   document.Add(IsUtf8(text) ? Kind::kString : Kind::kBytes, name).text = text;
 }
 
-}  // namespace
+// Within what is declared as text, nothing else gives a logical type its meaning.
+void Interpret(const Schema& schema, Value& value, Document& document) {
+  Declaration::OfAvro(schema).Apply(value, document);
+  value.declared = nullptr;
+}
 
-void ReadValue(const Schema& schema, Decoder& in, Document& document, std::string_view name) {
+bool HasSeveralTypes(const Schema& schema) {
+  return std::ranges::count_if(schema.children, [](const Schema::Child& branch) {
+           return branch.type->kind != Schema::Kind::kNull;
+         }) > 1;
+}
+
+void Read(const Schema& schema, Decoder& in, Document& document, std::string_view name,
+          bool in_text) {
   using enum Schema::Kind;
+  const auto add = [&](Value value) {
+    value.name = name;
+    Value& added = document.Add(value.kind, name) = value;
+    if (in_text && !schema.annotation.name.empty()) Interpret(schema, added, document);
+  };
   switch (schema.kind) {
     case kNull:
       document.Add(Kind::kNull, name);
@@ -34,8 +51,7 @@ void ReadValue(const Schema& schema, Decoder& in, Document& document, std::strin
       return;
     case kInt:
     case kLong:
-      document.Add(Kind::kLong, name).integer = in.Long();
-      return;
+      return add({.kind = Kind::kLong, .integer = in.Long()});
     case kFloat:
     case kDouble:
       document.Add(Kind::kDouble, name).integer =
@@ -43,9 +59,8 @@ void ReadValue(const Schema& schema, Decoder& in, Document& document, std::strin
       return;
     case kBytes:
     case kFixed:
-      document.Add(Kind::kBytes, name).text =
-          schema.kind == kBytes ? in.Bytes() : in.Fixed(schema.size);
-      return;
+      return add({.kind = Kind::kBytes,
+                  .text = schema.kind == kBytes ? in.Bytes() : in.Fixed(schema.size)});
     case kString:
       return AddText(in.Bytes(), name, document);
     case kEnum:
@@ -56,17 +71,24 @@ void ReadValue(const Schema& schema, Decoder& in, Document& document, std::strin
         in.Array([&] {
           const std::string_view key = schema.kind == kMap ? in.Bytes() : "";
           if (!IsUtf8(key)) FailMalformed("a map's key is not UTF-8 text");
-          ReadValue(*schema.children.front().type, in, document, key);
+          Read(*schema.children.front().type, in, document, key, in_text || schema.kind == kMap);
         });
       });
     case kRecord:
       return document.Nest(Kind::kObject, name, [&] {
         for (const Schema::Child& field : schema.children)
-          ReadValue(*field.type, in, document, field.name);
+          Read(*field.type, in, document, field.name, in_text);
       });
     case kUnion:
-      return ReadValue(*Choose(schema.children, in.Long()).type, in, document, name);
+      return Read(*Choose(schema.children, in.Long()).type, in, document, name,
+                  in_text || HasSeveralTypes(schema));
   }
+}
+
+}  // namespace
+
+void ReadValue(const Schema& schema, Decoder& in, Document& document, std::string_view name) {
+  Read(schema, in, document, name, /*in_text=*/false);
 }
 
 Value& RecordParser::Known::Parse(std::string_view bytes, Document& document) const {

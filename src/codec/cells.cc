@@ -120,7 +120,8 @@ std::optional<int64_t> AsTimestamp(const Value& value, bool with_zone, const Tra
 }
 
 std::optional<int64_t> AsDate(const Value& value, const Spelling& spelling) {
-  if (value.kind == Kind::kDate || (value.kind == Kind::kLong && spelling.is_debezium))
+  if (value.kind == Kind::kDate ||
+      (value.kind == Kind::kLong && spelling.is_debezium && value.declared == nullptr))
     return value.integer;
   const std::optional<int64_t> micros =
       value.has_text() ? AsTimestamp(value, /*with_zone=*/false, {}) : std::nullopt;

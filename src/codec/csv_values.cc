@@ -48,6 +48,12 @@ void ForEachField(std::string_view row, char delimiter, Document& document, cons
 
 }  // namespace
 
+std::optional<char> ParseCsvDelimiter(std::string_view text) {
+  if (text == "\\t") return '\t';
+  if (text.size() != 1 || text.front() == '"' || IsBreak(text.front())) return std::nullopt;
+  return text.front();
+}
+
 std::optional<size_t> FindCsvRowEnd(std::string_view text, char delimiter, bool is_all) {
   for (size_t at = 0; at < text.size(); ++at) {
     if (IsBreak(text[at])) return at;

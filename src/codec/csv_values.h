@@ -9,6 +9,9 @@
 
 namespace headwater {
 
+// As a user writes it. Nothing if it is not one ASCII character, or is a quote or a line break.
+std::optional<char> ParseCsvDelimiter(std::string_view text);
+
 // Where the row ends that `text` begins with, before its line break. Nothing if more text is needed
 // to tell. A quote that does not close as it should ends its row at the next line break.
 std::optional<size_t> FindCsvRowEnd(std::string_view text, char delimiter, bool is_all);

@@ -100,6 +100,7 @@ Kind KindOf(std::string_view op) {
 
 // A flattened row may have any one of these.
 bool IsEnvelope(Value& message) {
+  if (message.Find("__deleted") != nullptr || message.Find("__op") != nullptr) return false;
   const Value* const source = message.Find("source");
   const bool has_source = source != nullptr && source->kind == Value::Kind::kObject;
   const bool has_row = message.Find("after") != nullptr || message.Find("before") != nullptr;

@@ -1,6 +1,7 @@
 #include "codec/record_bounds.h"
 
 #include <algorithm>
+#include <string>
 
 #include "codec/yson.h"
 
@@ -11,26 +12,34 @@ std::string_view SkipAny(std::string_view text, std::string_view skipped) {
   return text.substr(std::min(text.find_first_not_of(skipped), text.size()));
 }
 
+// If not, an object that follows is the next record, and this one was cut short.
+bool AwaitsValue(std::string_view text, char bracket) {
+  const char last = text[text.find_last_not_of(" \t\r\n")];
+  return std::string_view(bracket == '[' ? "[,;>" : ":=>").contains(last);
+}
+
 }  // namespace
 
 std::optional<size_t> FindDocumentEnd(std::string_view text, bool is_yson, bool is_all) {
-  int64_t depth = 0;
+  std::string open;  // The brackets.
   bool quoted = false;
   for (size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     if (c == '\n') {
-      if (quoted || depth == 0 || text.substr(at).starts_with("\n{")) return at;
+      if (quoted || open.empty() ||
+          (text.substr(at).starts_with("\n{") && !AwaitsValue(text.substr(0, at), open.back())))
+        return at;
     } else if (quoted) {
       quoted = c != '"';
       if (c == '\\') ++at;
     } else if (c == '"') {
       quoted = true;
     } else if (c == '{' || c == '[' || c == '<') {
-      ++depth;
+      open += c;
     } else if (c == '}' || c == ']' || c == '>') {
-      depth = std::max<int64_t>(depth - 1, 0);
-      if (depth == 0 && c != '>') return at + 1;
-    } else if (depth == 0 && c == (is_yson ? ';' : ',')) {
+      if (!open.empty()) open.pop_back();
+      if (open.empty() && c != '>') return at + 1;
+    } else if (open.empty() && c == (is_yson ? ';' : ',')) {
       return at;
     } else if (is_yson && c >= yson::kString && c <= yson::kUnsigned) {
       at += yson::ScalarSize(text.substr(at)) - 1;

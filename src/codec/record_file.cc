@@ -59,12 +59,15 @@ class Input {
   bool ended_ = false;
 };
 
+constexpr int64_t kMaxTitleRows = 8;
+
 class TextFile {
  public:
   TextFile(Input input, FormatOptions format)
       : input_(std::move(input)), format_(std::move(format)) {}
 
   std::shared_ptr<Messages> Next(int64_t max_bytes) {
+    if (is_lost_) throw OversizedRecord();
     if (input_.ended()) return nullptr;
     auto out = std::make_shared<Messages>();
     out->bytes = std::exchange(rest_, {});
@@ -101,6 +104,7 @@ class TextFile {
     if (text.starts_with("PAR1") || text.starts_with("Obj\1") || text.starts_with("PK\3\4"))
       FailRecord("it is not text, but Parquet, Avro, a zip file or a workbook",
                  "Check the table's `format` and `path`.");
+    if (text.contains('\r') && !text.contains('\n')) line_end_ = '\r';
     has_documents_ =
         is(MessageFormat::kYson) || (!is(MessageFormat::kCsv) && HasJsonDocuments(text));
   }
@@ -130,6 +134,8 @@ class TextFile {
     }
     const std::optional<size_t> end = FindEnd(text);
     if (end.value_or(text.size()) > kMaxRecordBytes) {
+      is_lost_ = has_documents_;
+      if (is_lost_) return false;
       out.faults.emplace(offset_, OversizedRecord());
       Add(text.substr(0, kKeptOfOversized), out);
       skips_line_ = true;
@@ -147,22 +153,25 @@ class TextFile {
   std::optional<size_t> FindEnd(std::string_view text) const {
     if (is(MessageFormat::kCsv)) return FindCsvRowEnd(text, format_.delimiter, input_.ended());
     if (has_documents_) return FindDocumentEnd(text, is(MessageFormat::kYson), input_.ended());
-    const size_t end = text.find('\n');
+    const size_t end = text.find(line_end_);
     return end != std::string_view::npos || input_.ended()
                ? std::optional(std::min(end, text.size()))
                : std::nullopt;
   }
 
   void Add(std::string_view record, Messages& out) {
+    // A line names only the first record that begins on it.
+    const bool shares_line = std::exchange(last_line_, line_) == line_;
     out.list.push_back({.offset = offset_++,
-                        .line = line_,
+                        .line = shares_line ? 0 : line_,
                         .value = {static_cast<uint32_t>(record.data() - out.bytes.data()),
                                   static_cast<int32_t>(record.size())}});
   }
 
   bool TakesAsHeader(std::string_view row) {
     constexpr const char* kRemedy = "Remove any rows above the header, or name the `delimiter`.";
-    if (!format_.header.empty() || (!header_.empty() && (header_.size() > 1 || offset_ > 0)))
+    if (!format_.header.empty() ||
+        (!header_.empty() && (header_.size() > 1 || offset_ > kMaxTitleRows)))
       return false;
     if (row.find_first_not_of(format_.delimiter) == std::string_view::npos) return true;
     Document document;
@@ -195,9 +204,13 @@ class TextFile {
   std::vector<std::string> header_;
   int64_t offset_ = 0;
   int64_t line_ = 1;
+  int64_t last_line_ = 0;
   bool begun_ = false;
   bool has_documents_ = false;
   bool skips_line_ = false;
+  bool is_lost_ =
+      false;  // In a record that is too large, and whose line does not say where it ends.
+  char line_end_ = '\n';
 };
 
 class AvroFile {

@@ -157,6 +157,13 @@ class ParquetTest : public testing::Test {
                      std::string(bits % 97 == 0 ? bits % 20'000 : 0, 'x'));
       case TypeKind::kUuid:
         return Append<arrow::FixedSizeBinaryBuilder>(out, std::format("{:016x}", bits));
+      case TypeKind::kStruct: {
+        auto& structs = static_cast<arrow::StructBuilder&>(out);
+        Ok(structs.Append());
+        for (int at = 0; at < structs.num_fields(); ++at)
+          AppendRandom(field.type.children[at], *structs.field_builder(at));
+        return;
+      }
       case TypeKind::kList: {
         auto& lists = static_cast<arrow::ListBuilder&>(out);
         Ok(lists.Append());

@@ -47,7 +47,7 @@ void BusinessTime::Note(const Parcel& parcel, Timestamp now) {
   is_held_ = parcel.is_unordered;
 }
 
-void BusinessTime::Advance() {
+void BusinessTime::Advance(bool has_rows) {
   if (state_.awaits_export || state_.clocks.empty()) return;
   Timestamp lowest = Timestamp::max();
   Timestamp newest;
@@ -68,9 +68,10 @@ void BusinessTime::Advance() {
     if (!is_empty) all_idle_for = std::min(all_idle_for, std::max(idle_for, Duration()));
   }
   state_.caught_up_at = std::max(state_.caught_up_at, caught_up_at);
-  if (is_held_ || newest == Timestamp() || lowest == Timestamp()) return;
-  state_.watermark =
-      std::max(state_.watermark, std::min(lowest, newest + all_idle_for) - timing_.lateness);
+  if (is_held_ || lowest == Timestamp() || (newest == Timestamp() && !has_rows)) return;
+  const Timestamp reached = newest == Timestamp() ? lowest - timing_.idle_after.value()
+                                                  : std::min(lowest, newest + all_idle_for);
+  state_.watermark = std::max(state_.watermark, reached - timing_.lateness);
 }
 
 }  // namespace headwater

@@ -24,8 +24,9 @@ class BusinessTime {
   void Note(const Decoded& decoded, Timestamp now);
   void Note(const Parcel& parcel, Timestamp now);
 
-  // Moves the state's watermark and `caught_up_at` on, if they can be.
-  void Advance();
+  // Moves the state's watermark and `caught_up_at` on, if they can be. A table that `has_rows` of
+  // a snapshot or an export, and no event yet, gets a watermark once all its lanes are idle.
+  void Advance(bool has_rows = false);
 
  private:
   // Adds a clock that stands for a partition until it has an event.

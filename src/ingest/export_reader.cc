@@ -8,11 +8,12 @@ namespace {
 
 class ExportReader final : public MessageReader {
  public:
-  ExportReader(const IngestTable& spec, Subscription subscription, MessageSource& source,
+  ExportReader(const IngestTable& spec, Subscription subscription, MessageSource& source, bool once,
                std::stop_token stop)
       : spec_(spec),
         subscription_(std::move(subscription)),
         source_(source),
+        once_(once),
         stop_(std::move(stop)) {}
 
   std::vector<size_t> tables() const override { return {0}; }
@@ -24,7 +25,9 @@ class ExportReader final : public MessageReader {
     std::unique_ptr<MessageReader> topic = OpenTopic(subscription_);
     std::vector<Parcel> parcels = topic->Next(max_bytes);
     const bool is_quiet = std::exchange(parcels.front().ended, false);
-    if (parcels.front().failure) return parcels;
+    // A topic that does not exist yet is a failure only for a run that must end.
+    if (parcels.front().failure)
+      return once_ ? parcels : OpenTopic(subscription_, /*once=*/false)->Next(max_bytes);
     if (is_quiet)
       topic = OpenTopic({.patterns = subscription_.patterns, .format = subscription_.format});
     while (true) {
@@ -41,13 +44,14 @@ class ExportReader final : public MessageReader {
   }
 
  private:
-  std::unique_ptr<MessageReader> OpenTopic(Subscription subscription) const {
-    return std::move(source_.Open({std::move(subscription)}, /*once=*/true).front());
+  std::unique_ptr<MessageReader> OpenTopic(Subscription subscription, bool once = true) const {
+    return std::move(source_.Open({std::move(subscription)}, once).front());
   }
 
   const IngestTable& spec_;
   Subscription subscription_;
   MessageSource& source_;
+  bool once_;
   std::stop_token stop_;
   std::unique_ptr<MessageReader> files_;
 };
@@ -55,8 +59,9 @@ class ExportReader final : public MessageReader {
 }  // namespace
 
 std::unique_ptr<MessageReader> ReadExport(const IngestTable& spec, Subscription subscription,
-                                          MessageSource& source, std::stop_token stop) {
-  return std::make_unique<ExportReader>(spec, std::move(subscription), source, std::move(stop));
+                                          MessageSource& source, bool once, std::stop_token stop) {
+  return std::make_unique<ExportReader>(spec, std::move(subscription), source, once,
+                                        std::move(stop));
 }
 
 }  // namespace headwater

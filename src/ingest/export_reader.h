@@ -11,6 +11,6 @@ namespace headwater {
 // shows if the export takes long; a sample of the topic, whose types are likely better than the
 // export's; and the export. `spec` and `source` must outlive it.
 std::unique_ptr<MessageReader> ReadExport(const IngestTable& spec, Subscription subscription,
-                                          MessageSource& source, std::stop_token stop);
+                                          MessageSource& source, bool once, std::stop_token stop);
 
 }  // namespace headwater

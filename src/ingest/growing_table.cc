@@ -8,6 +8,7 @@
 #include <ranges>
 #include <utility>
 
+#include "codec/respell.h"
 #include "iceberg/catalog.h"
 #include "model/conversion.h"
 #include "sync/table_layout.h"
@@ -159,14 +160,18 @@ bool GrowingTable::Recast(const Field& wanted) {
       std::ranges::contains(writer().table().spec(), stored.id, &iceberg::PartitionField::source);
   spdlog::info("{}: writing the table again, since {} is to be {}", spec_.name, wanted.name,
                wanted.type.ToString());
-  const bool fits = !is_fixed && CanConvert(from, wanted.type, /*is_key=*/false) &&
-                    headwater::Recast(writer(), column, wanted.type, [&](const auto& cells) {
-                      // Text that spells a value need not come back as it was spelt.
-                      return is_pinned && (from.kind == TypeKind::kString ||
-                                           wanted.type.kind == TypeKind::kString)
-                                 ? Convert(cells, from, wanted.type, /*is_key=*/false)
-                                 : ConvertExactly(cells, from, wanted.type);
-                    });
+  const bool fits =
+      !is_fixed && CanConvert(from, wanted.type, /*is_key=*/false) &&
+      headwater::Recast(writer(), column, wanted.type, [&](const auto& cells) {
+        if (is_pinned && spec_.decode.format.is_debezium() && !wanted.type.is_nested() &&
+            (from.kind == TypeKind::kString || from.kind == TypeKind::kLong))
+          return Respell(*cells, wanted, spec_.decode.columns);
+        // Text that spells a value need not come back as it was spelt.
+        return is_pinned &&
+                       (from.kind == TypeKind::kString || wanted.type.kind == TypeKind::kString)
+                   ? Convert(cells, from, wanted.type, /*is_key=*/false)
+                   : ConvertExactly(cells, from, wanted.type);
+      });
   if (fits) Reopen(writer().table().Clone());
   return fits;
 }

@@ -95,10 +95,10 @@ class Session {
       Subscription subscription = intake.Resume();
       subscription.accepts_gaps = !reattaching_.empty();
       if (intake.state().awaits_export) {
-        readings_.push_back(
-            {ReadExport(intake.spec(), std::move(subscription), *source_, cancel_.get_token()),
-             {{0, &intake}},
-             true});
+        readings_.push_back({ReadExport(intake.spec(), std::move(subscription), *source_,
+                                        context_.once, cancel_.get_token()),
+                             {{0, &intake}},
+                             true});
       } else {
         subscriptions.push_back(std::move(subscription));
         subscribers.push_back(&intake);

@@ -10,11 +10,14 @@
 #include "ingest/change_order.h"
 #include "ingest/event_filter.h"
 #include "ingest/ordered_changes.h"
+#include "model/file_cursor.h"
 #include "table/expiry.h"
 #include "table/own_state.h"
 
 namespace headwater {
 namespace {
+
+constexpr size_t kMaxStandIns = 1000;
 
 // The files that a table has taken are remembered for good.
 Tombstones TakenFiles(const iceberg::Table& table) {
@@ -146,6 +149,11 @@ void Loader::Take(Load& load) {
     rejects_.Stage(decoded.rejects);
     state_.counts["rejected"] += std::ssize(decoded.rejects);
     time_.Note(decoded, Now());
+    if (rules_.event_time.empty() && state_.watermark != Timestamp()) {
+      state_.counts["late"] += std::ranges::count_if(decoded.notes, [this](const ChangeNote& note) {
+        return note.time && note.time < state_.watermark;
+      });
+    }
     ChangeBatch changes = rules_.format.is_debezium() && !rules_.key.empty()
                               ? PutInOrder(decoded, rules_, state_)
                               : std::move(decoded.changes);
@@ -174,14 +182,17 @@ void Loader::Pass(const Parcel& parcel, MessageIndex begin, MessageIndex end) {
     Cursor reached = portion.reached;
     if (at == end.portion) {
       if (end.message >= portion.messages.size()) return;
-      reached = {portion.messages[end.message].offset, is_file ? "" : reached.identity};
+      reached = CursorBefore(portion, end.message);
     }
-    if (at < end.portion && portion.taken_bytes) {
-      const auto [high, low] = TakenFile::Of(portion.origin).hash;
-      taken_.push_back({{high, low}, *portion.taken_bytes, Now()});
-      state_.cursors.erase(portion.origin);
-    } else if (portion.can_be_resumed && (!is_file || reached.next > 0)) {
+    if (portion.can_be_resumed && (!is_file || reached.next > 0))
       state_.cursors[portion.Name()] = std::move(reached);
+    if (at == end.portion || !portion.taken_bytes) continue;
+    const auto [high, low] = TakenFile::Of(portion.origin).hash;
+    taken_.push_back({{high, low}, *portion.taken_bytes, Now()});
+    if (table_.table() == nullptr && stand_ins_.size() < kMaxStandIns) {
+      stand_ins_.push_back(portion.origin);
+    } else {
+      state_.cursors.erase(portion.origin);
     }
   }
 }
@@ -201,19 +212,21 @@ void Loader::Flush() {
 }
 
 bool Loader::HasUncommitted() const {
-  return table_.in_progress() || !unstaged_.empty() || !taken_.empty() ||
-         (has_ended_export_ && table_.table() != nullptr);
+  return table_.table() != nullptr &&
+         (table_.in_progress() || !unstaged_.empty() || !taken_.empty() || has_ended_export_);
 }
 
 void Loader::Commit() {
   rejects_.Commit();
-  time_.Advance();
-  if (!HasUncommitted() || table_.table() == nullptr) return;
+  time_.Advance(table_.table() != nullptr &&
+                (rules_.format.is_debezium() || !rules_.event_time.empty()));
+  if (!HasUncommitted()) return;
   TableWriter& writer = table_.writer();
   if (!writer.in_progress()) writer.Refresh();
   Tombstones taken = TakenFiles(writer.table());
   std::ranges::sort(taken_, {}, &Tombstones::Entry::key);
   taken.Add(taken_);
+  for (const std::string& file : std::exchange(stand_ins_, {})) state_.cursors.erase(file);
   for (const std::string& run : taken.staged()) writer.staging().DependOn(run);
 
   state_.commit = RandomId() | 1;

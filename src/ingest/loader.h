@@ -75,6 +75,7 @@ class Loader {
   int64_t unstaged_bytes_ = 0;
   MemoryBudget::Lease lease_;
   std::vector<Tombstones::Entry> taken_;
+  std::vector<std::string> stand_ins_;  // Taken files that keep a cursor until there is a table.
   bool has_ended_export_ = false;
 
   std::optional<Error> failure_;

@@ -12,6 +12,7 @@
 #include "codec/message_decoder.h"
 #include "model/columns.h"
 #include "table/file_scan.h"
+#include "table/ordered_fold.h"
 #include "table/shard_rows.h"
 
 namespace headwater {
@@ -20,15 +21,9 @@ namespace {
 // Their rows are in memory together.
 constexpr size_t kMaxRekeysAtOnce = 1024;
 
-std::optional<int64_t> OrderAt(const arrow::Array& orders, int64_t row) {
-  if (orders.IsNull(row)) return std::nullopt;
-  return orders.type()->byte_width() == 4 ? orders.data()->GetValues<int32_t>(1)[row]
-                                          : orders.data()->GetValues<int64_t>(1)[row];
-}
-
 void Truncate(TableWriter& writer, const ChangeBatch& truncate) {
   const auto positions = truncate.rows->GetColumnByName(kPositionColumn);
-  const std::optional<int64_t> position = positions ? OrderAt(*positions, 0) : std::nullopt;
+  const std::optional<int64_t> position = positions ? OrderAt(*positions->data(), 0) : std::nullopt;
   if (!position) return writer.Stage(truncate);
 
   const Schema& schema = writer.table().schema();
@@ -85,8 +80,8 @@ void CarryOver(TableWriter& writer, const ChangeBatch& changes, std::span<const 
   std::string orders(rekeys.size() * width, '\0');
   std::vector<uint32_t> kept;
   for (uint32_t at = 0; at < rekeys.size(); ++at) {
-    const int64_t stored = OrderAt(*stored_orders, at).value_or(0);
-    const int64_t order = OrderAt(*given_orders, rekeys[at] - 1).value_or(stored) - 1;
+    const int64_t stored = OrderAt(*stored_orders->data(), at).value_or(0);
+    const int64_t order = OrderAt(*given_orders->data(), rekeys[at] - 1).value_or(stored) - 1;
     std::memcpy(&orders[at * width], &order, width);
     if (stored <= order + 1) kept.push_back(at);
   }

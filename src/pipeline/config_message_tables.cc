@@ -2,6 +2,7 @@
 #include <format>
 #include <utility>
 
+#include "codec/csv_values.h"
 #include "iceberg/partition.h"
 #include "pipeline/config_parts.h"
 #include "source/files/glob.h"
@@ -74,11 +75,11 @@ FormatOptions ReadFormat(const Keys& keys, const SourceConfig& source, const std
   }
   if (source.files && pattern.contains(".tsv")) format.delimiter = '\t';
   if (const auto delimiter = keys.Find("delimiter")) {
-    const std::string text = delimiter->Text() == "\\t" ? "\t" : delimiter->Text();
-    if (text.size() != 1 || text.find_first_of("\"\r\n") == 0)
+    const std::optional<char> parsed = ParseCsvDelimiter(delimiter->Text());
+    if (!parsed)
       delimiter->Refuse("it must be one ASCII character, and no quote or line break",
                         "Such as ';' or '\\t'.");
-    format.delimiter = text.front();
+    format.delimiter = *parsed;
   }
   if (const auto header = keys.Find("header")) format.header = ReadNames(*header);
   return format;
@@ -206,6 +207,13 @@ void ReadMessageTable(const Setting& setting, const Setting& source_setting,
                    "Give each table an entry of its own.");
   Forbid(setting, {"mask", "where", "keep", "on_schema_change", "unique_across_shards"},
          "the source is not a database", "Remove it.");
+  if (const auto names = setting.Find("exclude")) {
+    for (const Setting& name : names->Items()) {
+      if (name.Text().contains('.'))
+        name.Refuse("a field within another cannot be left out",
+                    "Exclude the whole field, or name those to keep with `include`.");
+    }
+  }
   if (const auto terms = setting.Find("partition_by")) {
     for (const Setting& term : terms->Items())
       Parse(term, "a way to partition", iceberg::SourceOfTerm);

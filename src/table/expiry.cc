@@ -56,15 +56,16 @@ std::vector<FileNumber> FilesBefore(const iceberg::Table& table, const FileSet& 
 }
 
 std::vector<FileNumber> ExpiredFiles(const iceberg::Table& table, const FileSet& files,
-                                     const iceberg::Snapshot& snapshot) {
-  // Another engine's snapshot does not say.
-  for (const iceberg::Snapshot* earlier : table.snapshots() | std::views::reverse) {
-    if (earlier->sequence_number > snapshot.sequence_number || OwnState(earlier).empty()) continue;
-    if (!earlier->summary.contains(kExpiredKey)) break;
-    return FilesBefore(table, files,
-                       Timestamp(Duration(std::stoll(earlier->summary.at(kExpiredKey)))));
+                                     const iceberg::Snapshot& from, const iceberg::Snapshot& to) {
+  // `retain` may have been lengthened or removed in between.
+  std::optional<Timestamp> furthest;
+  for (const iceberg::Snapshot* between : table.snapshots() | std::views::reverse) {
+    if (between->sequence_number > to.sequence_number) continue;
+    if (between->sequence_number <= from.sequence_number) break;
+    if (const auto found = between->summary.find(kExpiredKey); found != between->summary.end())
+      furthest = std::max(furthest, {Timestamp(Duration(std::stoll(found->second)))});
   }
-  return {};
+  return furthest ? FilesBefore(table, files, *furthest) : std::vector<FileNumber>();
 }
 
 }  // namespace headwater

@@ -17,8 +17,8 @@ std::optional<Timestamp> PartitionStart(const iceberg::Table& table, Timestamp t
 std::vector<FileNumber> FilesBefore(const iceberg::Table& table, const FileSet& files,
                                     Timestamp time);
 
-// Those of `files` whose partitions had been dropped by the time of the snapshot.
+// Those of the files of `from` whose partitions were dropped by the time of `to`.
 std::vector<FileNumber> ExpiredFiles(const iceberg::Table& table, const FileSet& files,
-                                     const iceberg::Snapshot& snapshot);
+                                     const iceberg::Snapshot& from, const iceberg::Snapshot& to);
 
 }  // namespace headwater

@@ -46,7 +46,10 @@ Feed::Feed(const iceberg::Table& table, const iceberg::Snapshot* from, const ice
       matched_(schema_),
       from_(table, from),
       to_(table, &to) {
-  for (const FileNumber file : ExpiredFiles(table, from_.files, to)) from_.files.Remove(file);
+  if (from != nullptr) {
+    for (const FileNumber file : ExpiredFiles(table, from_.files, *from, to))
+      from_.files.Remove(file);
+  }
   // A column that has been widened since is in the new files under another id.
   if (from != nullptr && schema_.key.empty()) {
     const Schema then = table.SchemaAt(*from);

@@ -14,13 +14,13 @@ namespace {
 
 using Kind = CellOrigin::Kind;
 
-int64_t OrderAt(const arrow::ArrayData& column, int64_t row) {
-  if (column.IsNull(row)) return CellOrders::kNever;
+}  // namespace
+
+std::optional<int64_t> OrderAt(const arrow::ArrayData& column, int64_t row) {
+  if (column.IsNull(row)) return std::nullopt;
   return column.type->byte_width() == sizeof(int32_t) ? column.GetValues<int32_t>(1)[row]
                                                       : column.GetValues<int64_t>(1)[row];
 }
-
-}  // namespace
 
 // One key's row as the changes so far leave it.
 struct OrderedFold::Row {
@@ -98,9 +98,11 @@ std::vector<CellOrders> OrderedFold::ReadOrders(std::span<const StoredRow> store
   auto next_delete = deleted_at.begin();
   int64_t next_row = 0;
   for (const StoredRow& row : stored) {
-    orders.push_back(row.place ? CellOrders::Decode(OrderAt(*fetched->column_data()[0], next_row),
-                                                    encoded[next_row])
-                               : CellOrders::Decode(*next_delete++, std::nullopt));
+    orders.push_back(
+        row.place ? CellOrders::Decode(
+                        OrderAt(*fetched->column_data()[0], next_row).value_or(CellOrders::kNever),
+                        encoded[next_row])
+                  : CellOrders::Decode(*next_delete++, std::nullopt));
     next_row += row.place ? 1 : 0;
   }
   return orders;
@@ -111,7 +113,7 @@ void OrderedFold::Apply(uint32_t change, Row& row) {
   const arrow::ArrayData& given = *batch_.changes.rows->column_data()[order_column_];
   const int64_t order = given.IsNull(change) ? lent_orders_[change] =
                                                    orders.top == CellOrders::kNever ? 0 : orders.top
-                                             : OrderAt(given, change);
+                                             : OrderAt(given, change).value_or(CellOrders::kNever);
   if (order < orders.base) return;
   const bool sets_all = sent_[change].empty();
   const bool deletes = sets_all && batch_.changes.ops[change] == Op::kDelete;

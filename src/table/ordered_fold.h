@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,9 @@
 #include "table/tombstones.h"
 
 namespace headwater {
+
+// A cell of a column that can order changes.
+std::optional<int64_t> OrderAt(const arrow::ArrayData& column, int64_t row);
 
 // Folds changes under `order_by`: each cell keeps the change of the highest order, and of equals
 // the last. So neither the order of arrival nor the bounds of batches change the result.

@@ -1,5 +1,6 @@
 #include "source/files/files.h"
 
+#include <algorithm>
 #include <format>
 #include <mutex>
 #include <set>
@@ -45,8 +46,10 @@ class FilesReader final : public MessageReader {
       if (portion) bytes += parcel.portions.emplace_back(*std::move(portion)).bytes();
     }
     const bool is_drained = listing_.files.empty() && !listing_.is_cut;
-    parcel.is_unordered = !is_drained;
-    if (is_drained && listing_.is_all) parcel.drained_at = listed_at_;
+    // While files keep coming, the last is always unsettled, and must not hold the watermark.
+    const std::optional<std::string>& unsettled = listing_.first_unsettled;
+    parcel.is_unordered = !is_drained || (unsettled && (last_.empty() || unsettled < last_));
+    if (is_drained && !unsettled) parcel.drained_at = listed_at_;
     parcel.ended = is_drained && once_;
     std::vector<Parcel> parcels;
     parcels.push_back(std::move(parcel));
@@ -58,6 +61,7 @@ class FilesReader final : public MessageReader {
   std::optional<Portion> Read(int64_t max_bytes) {
     const auto& [location, found] = *listing_.files.begin();
     FaultPoint("files.read", location);
+    last_ = std::max(last_, location);
     std::optional<Portion> portion = Portion{.origin = location, .reached = CursorOf(location)};
     if (found.bytes_when_taken) {
       portion->taken_bytes = found.facts.bytes;
@@ -106,6 +110,7 @@ class FilesReader final : public MessageReader {
   Finder finder_;
   Finder::Listing listing_;
   Timestamp listed_at_;
+  std::string last_;  // By name, of those that it has read.
   std::optional<OpenFile> file_;
 };
 

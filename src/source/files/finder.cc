@@ -64,7 +64,10 @@ Finder::Listing Finder::List() {
     // An empty file may have been made only just now.
     if (facts->bytes == 0 || (unreadable_.contains(location) && unreadable_.at(location) == *facts))
       return false;
-    if (std::chrono::abs(Now() - facts->modified) < settle_) return listing.is_all = false;
+    if (std::chrono::abs(Now() - facts->modified) < settle_) {
+      listing.first_unsettled = std::min(listing.first_unsettled.value_or(location), location);
+      return false;
+    }
     listing.files[location] = {*facts, taken};
     if (listing.files.size() > kMaxListed) {
       listing.files.erase(std::prev(listing.files.end()));
@@ -73,7 +76,6 @@ Finder::Listing Finder::List() {
     return false;
   });
   const Timestamp now = Now();
-  listing.is_all &= !listing.is_cut;
   due_at_ = listing.is_cut
                 ? now
                 : now + std::max(poll_interval_, thorough ? Duration() : kRest * (now - began));

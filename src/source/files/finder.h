@@ -22,7 +22,7 @@ class Finder {
 
   struct Listing {
     std::map<std::string, Found> files;
-    bool is_all = true;   // No file is left for a later listing but those that come or change.
+    std::optional<std::string> first_unsettled;
     bool is_cut = false;  // There were too many.
   };
 

@@ -100,9 +100,8 @@ class Folders final : public Place {
         type = IFTODT(Examine(dirfd(entries.get()), name).value_or(Stat()).st_mode);
       location.assign(path).append(name);
       if (type == DT_REG && glob_.Accepts(reached)) done &= visit(location, examine);
-      // Links may go in circles.
-      if (type == DT_DIR && glob_.MayGoDeeper(reached) &&
-          !(is_link && glob_.is_recursive() && path != glob_.root()))
+      // Links may go in circles, or give a file a second name.
+      if (type == DT_DIR && glob_.MayGoDeeper(reached) && !(is_link && glob_.is_recursive()))
         folder.inner.emplace_back(location + "/", reached);
     }
     return done;

@@ -2,13 +2,13 @@
 
 #include <arrow/buffer.h>
 #include <arrow/io/interfaces.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <format>
 #include <utility>
 
 #include "base/arrow_status.h"
+#include "model/file_cursor.h"
 
 namespace headwater::files {
 namespace {
@@ -86,12 +86,10 @@ Portion OpenFile::Next(int64_t max_bytes) {
   if (portion.store) {
     portion.messages = portion.store->list;
     for (const Message& message : portion.store->list) {
-      if (const auto bytes = (*portion.store)[message.value])
-        hash_ = hash_ * 31 + XXH3_64bits(bytes->data(), bytes->size());
+      hash_ += ShareOfIdentity(*portion.store, message);
       if (++records_ > resumed_.next) continue;
       portion.messages = portion.messages.subspan(1);
-      has_changed |= records_ == resumed_.next && !resumed_.identity.empty() &&
-                     resumed_.identity != std::to_string(hash_);
+      has_changed |= records_ == resumed_.next && resumed_.identity != std::to_string(hash_);
     }
   }
   if (has_changed) {

@@ -13,8 +13,7 @@ namespace headwater::files {
 // The error for a file that is no longer what a table took of it.
 Error ChangedFile(const std::string& how);
 
-// A file that is being read. Its cursor has a hash of the records so far, so that it goes on only
-// if those are the same.
+// A file that is being read.
 class OpenFile {
  public:
   OpenFile(std::string location, const std::shared_ptr<arrow::io::RandomAccessFile>& file,

@@ -58,7 +58,9 @@ int64_t Subscriber::StartOf(const Partition& partition, const Survey& survey, in
     return found;
   }
   // A partition that was added is read from its very start.
-  const int64_t next = cursors_.contains(partition) ? cursors_.at(partition).next : 0;
+  const auto own = cursors_.find(partition);
+  const bool is_known = own != cursors_.end() && own->second.identity == first->second.identity;
+  const int64_t next = is_known ? own->second.next : 0;
   const std::string& id = survey.topics.at(partition.topic).id;
   if (!id.empty() && !first->second.identity.empty() && id != first->second.identity) {
     Refuse(std::format("the topic {} was deleted and created again", partition.topic));
@@ -141,7 +143,8 @@ std::optional<Parcel> Subscriber::Take(const std::map<Partition, Fetched>& fetch
     const bool is_drained =
         offsets_.contains(partition)
             ? survey.ends.contains(partition) && cursor.next >= survey.ends.at(partition)
-            : !parcel_.failure && !patterns_.names().contains(partition.topic);
+            : !parcel_.failure && (survey.topics.contains(partition.topic) ||
+                                   !patterns_.names().contains(partition.topic));
     if (is_drained && std::exchange(drained_at_[partition], survey.time) != survey.time)
       AddPortion(partition).drained_at = survey.time;
   }
