@@ -136,7 +136,7 @@ TEST_F(ParquetReading, AWrongCountInAPageHeaderNeverShiftsRows) {
   constexpr std::string_view kCount = "\x1C\x15\x80\x04";
   for (const char* type : {"long!", "long", "uuid", "boolean!", "decimal(18, 0)!"}) {
     for (int round = 0; round < 4; ++round) {
-      const Schema schema = MakeSchema({type});
+      const Schema schema = KeyedBy(type);
       Write(schema, {RandomRows(schema, 1000)});
       const ParquetReader reader(store_, path_);
       const std::string intact = *store_->Get(path_);
@@ -262,7 +262,7 @@ TEST_F(ParquetReading, ScanHoldsLittleOfALargeRowGroup) {
 }
 
 TEST_F(ParquetReading, ADamagedPageFailsOnlyThoseWhoNeedIt) {
-  const Schema schema = MakeSchema({"uuid"});
+  const Schema schema = KeyedBy("uuid");
   const BatchPtr rows = MakeRows<arrow::FixedSizeBinaryBuilder>(
       schema, 2000, [&](int64_t) { return RandomBytes(16); });
   Write(schema, {rows});

@@ -30,6 +30,13 @@ class ParquetTest : public testing::Test {
     return AssignFieldIds(schema);
   }
 
+  // Its pages are the smallest.
+  static Schema KeyedBy(const std::string& type) {
+    Schema schema = MakeSchema({type});
+    schema.key = {0};
+    return schema;
+  }
+
   static Schema EveryType() {
     return MakeSchema({"long!",
                        "string!",

@@ -133,7 +133,7 @@ TEST_F(ParquetWriter, ChoosesAnEncodingThatSuitsTheValues) {
 }
 
 TEST_F(ParquetWriter, PagesStaySmallWhereWideValuesCluster) {
-  const Schema schema = MakeSchema({"binary"});
+  const Schema schema = KeyedBy("binary");
   Write(schema, {MakeRows<arrow::BinaryBuilder>(schema, 20'000, [&](int64_t row) {
           return RandomBytes(row / 100 == 50 ? 9000 : 5);
         })});
