@@ -160,18 +160,18 @@ bool GrowingTable::Recast(const Field& wanted) {
       std::ranges::contains(writer().table().spec(), stored.id, &iceberg::PartitionField::source);
   spdlog::info("{}: writing the table again, since {} is to be {}", spec_.name, wanted.name,
                wanted.type.ToString());
-  const bool fits =
-      !is_fixed && CanConvert(from, wanted.type, /*is_key=*/false) &&
-      headwater::Recast(writer(), column, wanted.type, [&](const auto& cells) {
-        if (is_pinned && spec_.decode.format.is_debezium() && !wanted.type.is_nested() &&
-            (from.kind == TypeKind::kString || from.kind == TypeKind::kLong))
-          return Respell(*cells, wanted, spec_.decode.columns);
-        // Text that spells a value need not come back as it was spelt.
-        return is_pinned &&
-                       (from.kind == TypeKind::kString || wanted.type.kind == TypeKind::kString)
-                   ? Convert(cells, from, wanted.type, /*is_key=*/false)
-                   : ConvertExactly(cells, from, wanted.type);
-      });
+  const bool respells = is_pinned && spec_.decode.format.is_debezium() &&
+                        !wanted.type.is_nested() &&
+                        (from.kind == TypeKind::kString || from.kind == TypeKind::kLong);
+  const auto cast = [&](const std::shared_ptr<arrow::Array>& cells) {
+    if (respells) return Respell(*cells, wanted, spec_.decode.columns);
+    // Text that spells a value need not come back as it was spelt.
+    return is_pinned && (from.kind == TypeKind::kString || wanted.type.kind == TypeKind::kString)
+               ? Convert(cells, from, wanted.type, /*is_key=*/false)
+               : ConvertExactly(cells, from, wanted.type);
+  };
+  const bool fits = !is_fixed && (respells || CanConvert(from, wanted.type, /*is_key=*/false)) &&
+                    headwater::Recast(writer(), column, wanted.type, cast);
   if (fits) Reopen(writer().table().Clone());
   return fits;
 }

@@ -224,8 +224,7 @@ TEST_F(ConfigTest, RefusesWhatIsNotSupported) {
   EXPECT_THAT(Refusal("warehouse: .\ncatalog: {type: rest, uri: 'http://a:b@c'}"),
               HasSubstr("no credentials"));
   const std::string start = "warehouse: lake\nsources:\n  app: ";
-  EXPECT_THAT(Refusal(start + "{url: b, type: oracle}"),
-              HasSubstr("\"oracle\" is not supported"));
+  EXPECT_THAT(Refusal(start + "{url: b, type: oracle}"), HasSubstr("\"oracle\" is not supported"));
   EXPECT_THAT(Refusal(start + "{type: postgres, url: u, copy_workers: 65}"), HasSubstr("1 to 64"));
   EXPECT_THAT(Refusal(start + "{type: postgres, url: u, slot: Mine}"), HasSubstr("lower-case"));
 }
