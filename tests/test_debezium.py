@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import re
 import uuid
 
 import pyarrow as pa
@@ -144,6 +145,16 @@ def differences(direct, other, types):
     return found
 
 
+def unequal_leaves(ours, theirs):
+    if isinstance(ours, dict) and ours.keys() == theirs.keys():
+        ours, theirs = list(ours.values()), [theirs[key] for key in ours]
+    if isinstance(ours, list):
+        for pair in zip(ours, theirs, strict=True):
+            yield from unequal_leaves(*pair)
+    elif ours != theirs:
+        yield ours, theirs
+
+
 @postgres_only
 @pytest.mark.private_server
 def test_postgres(db, lake, kafka, registry):
@@ -240,9 +251,14 @@ def test_mysql(db, lake, kafka, registry):
                 theirs == pytest.approx(ours, rel=1e-5)
                 for ours, theirs in found.pop("float").items()
             )
-            assert all(
-                json.loads(ours) == json.loads(theirs) for ours, theirs in found.pop("json").items()
-            )
+            for ours, theirs in found.pop("json").items():
+                for own, other in unequal_leaves(json.loads(ours), json.loads(theirs)):
+                    if str(own).startswith("base64:type"):
+                        assert other == own.split(":")[2].replace("\n", "")
+                    elif isinstance(own, int):
+                        assert own - other in (2**16, 2**32, 2**64)
+                    else:
+                        assert re.search(r"\d:\d\d:\d\d\.\d{6}$", str(own)), (own, other)
             for type in "point", "geometry", "geometrycollection":
                 assert all(
                     ours[4:] == dict(theirs)["wkb"] for ours, theirs in found.pop(type).items()

@@ -257,6 +257,8 @@ def test_m5_what_foreign_keys_cascade_is_reconciled(db, lake, running):
     ]:
         db.sql(statement)
         states.append(t.source_rows())
+        if running:  # Equal rows do not show that it has read a statement which changes none.
+            lake.command("wait", t.name, "--until", "now").succeeds()
         run.catch_up(t) if running else lake.sync()
         t.assert_matches_source()
     assert all(sorted(rows) in states for rows in t.live_history())

@@ -1,5 +1,6 @@
 #include "api/write.h"
 
+#include <arrow/record_batch.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
