@@ -83,8 +83,9 @@ Value& ParseCsvRow(std::string_view row, char delimiter, std::span<const std::st
   size_t count = 0;
   document.Nest(Kind::kObject, {}, [&] {
     ForEachField(row, delimiter, document, [&](std::optional<std::string_view> text) {
-      if (++count > names.size() || (!text && names[count - 1].empty())) return;
-      document.Add(text ? Kind::kText : Kind::kNull, names[count - 1]).text = text.value_or("");
+      const size_t at = count++;
+      if (at >= names.size() || (!text && names[at].empty())) return;
+      document.Add(text ? Kind::kText : Kind::kNull, names[at]).text = text.value_or("");
     });
   });
   if (count != names.size()) {

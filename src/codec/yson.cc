@@ -225,7 +225,7 @@ size_t ScalarSize(std::string_view bytes) {
 }
 
 void Writer::Varint(Marker marker, uint64_t value) {
-  bytes_ += marker;
+  bytes_.push_back(marker);
   for (; value >= 0x80; value >>= 7) bytes_ += static_cast<char>(value | 0x80);
   bytes_ += static_cast<char>(value);
 }
@@ -259,7 +259,7 @@ void Writer::Unsigned(uint64_t value) {
 
 void Writer::Double(double value) {
   if (binary_) {
-    bytes_ += kDouble;
+    bytes_.push_back(kDouble);
     bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
   } else if (std::isfinite(value)) {
     bytes_ += std::format("{:#}", value);
@@ -270,7 +270,7 @@ void Writer::Double(double value) {
 
 void Writer::Boolean(bool value) {
   if (!binary_) return Mark(value ? "%true" : "%false");
-  bytes_ += value ? kTrue : kFalse;
+  bytes_.push_back(value ? kTrue : kFalse);
 }
 
 std::string Writer::Take() { return std::exchange(bytes_, {}); }
