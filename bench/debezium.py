@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench import catchup, source
 from bench.process import Command, run
-from bench.report import Result, Usage
+from bench.report import Result, Usage, compare_cpu
 from bench.workspace import SCRATCH
 from tests.harness.tools import provide
 
@@ -43,18 +43,9 @@ def measure() -> list[Result]:
 
 
 def compare(measure: str, ours: Usage, theirs: Usage, rate_target: float) -> list[Result]:
-    share = ours.cpu_seconds / theirs.cpu_seconds
     return [
         catchup.compare(measure, ours, "Debezium", theirs, rate_target),
-        Result(
-            measure=measure,
-            ours=f"{ours.cpu_seconds:.1f} s of CPU",
-            baseline=f"Debezium: {theirs.cpu_seconds:.1f} s of CPU",
-            ratio=f"{share:.2f}",
-            target=f"<= {CPU_TARGET}",
-            met=share <= CPU_TARGET,
-            usage=ours,
-        ),
+        compare_cpu(measure, ours, "Debezium", theirs.cpu_seconds, CPU_TARGET),
     ]
 
 

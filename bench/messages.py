@@ -14,7 +14,7 @@ import yaml
 from bench import message_data
 from bench.message_data import EVENTS
 from bench.process import Command, best, run, wrapped
-from bench.report import BenchError, Result, Usage, log, rate
+from bench.report import BenchError, Result, Usage, compare_cpu, log, rate
 from bench.scale import CHANGES
 from bench.workspace import SCRATCH, empty, warm
 from tests.harness.kafka import Kafka
@@ -181,17 +181,8 @@ def measure_kafka() -> list[Result]:
         seconds, cpu_seconds = _spark(kafka)
         _check("Spark", SCRATCH / "spark/raw/t", _EVENT_SUMS, events)
     ours, bare = best(ours for ours, _ in rounds), best(theirs for _, theirs in rounds)
-    share = ours.cpu_seconds / cpu_seconds
     return [
         _compare("kafka", EVENTS, ours, "librdkafka", bare.seconds, 0.5),
         _compare("kafka", EVENTS, ours, "Spark", seconds, 5),
-        Result(
-            measure="kafka",
-            ours=f"{ours.cpu_seconds:.1f} s of CPU",
-            baseline=f"Spark: {cpu_seconds:.1f} s of CPU",
-            ratio=f"{share:.2f}",
-            target=f"<= {SPARK_CPU_TARGET}",
-            met=share <= SPARK_CPU_TARGET,
-            usage=ours,
-        ),
+        compare_cpu("kafka", ours, "Spark", cpu_seconds, SPARK_CPU_TARGET),
     ]

@@ -81,3 +81,18 @@ def _verdict(met: bool) -> str:
 
 def _mib(count: int) -> str:
     return f"{count / MIB:,.0f} MiB"
+
+
+def compare_cpu(
+    measure: str, ours: Usage, baseline: str, cpu_seconds: float, target: float
+) -> Result:
+    share = ours.cpu_seconds / cpu_seconds
+    return Result(
+        measure=measure,
+        ours=f"{ours.cpu_seconds:.1f} s of CPU",
+        baseline=f"{baseline}: {cpu_seconds:.1f} s of CPU",
+        ratio=f"{share:.2f}",
+        target=f"<= {target}",
+        met=share <= target,
+        usage=ours,
+    )
