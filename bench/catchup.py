@@ -10,7 +10,7 @@ from bench import source
 from bench.checksum import Checksum
 from bench.lake import Lake
 from bench.process import best, run, wrapped
-from bench.report import BenchError, Result, Usage, rate
+from bench.report import BenchError, Result, Usage, compare_rates
 from bench.scale import CHANGES, CHANGES_PER_TRANSACTION
 from bench.source import Cluster
 from bench.workspace import SCRATCH, clone, empty, warm
@@ -98,13 +98,4 @@ def measure_toast() -> list[Result]:
 
 
 def compare(measure: str, ours: Usage, baseline: str, theirs: Usage, target: float) -> Result:
-    ratio = theirs.seconds / ours.seconds
-    return Result(
-        measure=measure,
-        ours=rate(CHANGES, "changes", ours.seconds),
-        baseline=f"{baseline}: {rate(CHANGES, 'changes', theirs.seconds)}",
-        ratio=f"{ratio:.2f}",
-        target=f">= {target}",
-        met=ratio >= target,
-        usage=ours,
-    )
+    return compare_rates(measure, (CHANGES, "changes"), ours, baseline, theirs.seconds, target)

@@ -5,7 +5,7 @@ import os
 from bench import source
 from bench.lake import Lake
 from bench.process import Command, best, run, wrapped
-from bench.report import Result, Usage, rate
+from bench.report import Result, Usage, compare_rates
 from bench.scale import ROWS
 from bench.workspace import SCRATCH, empty
 
@@ -34,13 +34,4 @@ def measure() -> list[Result]:
 
 
 def compare(measure: str, ours: Usage, baseline: str, theirs: Usage) -> Result:
-    ratio = theirs.seconds / ours.seconds
-    return Result(
-        measure=measure,
-        ours=rate(ROWS, "rows", ours.seconds),
-        baseline=f"{baseline}: {rate(ROWS, 'rows', theirs.seconds)}",
-        ratio=f"{ratio:.2f}",
-        target=f">= {TARGET}",
-        met=ratio >= TARGET,
-        usage=ours,
-    )
+    return compare_rates(measure, (ROWS, "rows"), ours, baseline, theirs.seconds, TARGET)

@@ -14,7 +14,7 @@ import yaml
 from bench import message_data
 from bench.message_data import EVENTS
 from bench.process import Command, best, run, wrapped
-from bench.report import BenchError, Result, Usage, compare_cpu, log, rate
+from bench.report import BenchError, Result, Usage, compare_cpu, compare_rates, log
 from bench.scale import CHANGES
 from bench.workspace import SCRATCH, empty, warm
 from tests.harness.kafka import Kafka
@@ -60,21 +60,6 @@ def _check(writer: str, table: Path, sums: str, rows: str) -> None:
         raise BenchError(f"{writer} wrote {found}, not {expected}")
 
 
-def _compare(
-    measure: str, count: int, ours: Usage, baseline: str, seconds: float, target: float
-) -> Result:
-    ratio = seconds / ours.seconds
-    return Result(
-        measure=measure,
-        ours=rate(count, "messages", ours.seconds),
-        baseline=f"{baseline}: {rate(count, 'messages', seconds)}",
-        ratio=f"{ratio:.2f}",
-        target=f">= {target}",
-        met=ratio >= target,
-        usage=ours,
-    )
-
-
 def _beside_duckdb(file: Path, columns: str, table: Mapping[str, object]) -> tuple[Usage, Usage]:
     warm(file.parent)
     rounds = [
@@ -94,14 +79,16 @@ def measure_upserts() -> list[Result]:
       qualify op != 'd' and row_number() over (
         partition by coalesce(after.id, before.id) order by source.lsn desc) = 1)"""
     _check("Headwater", _TABLE, _BLOCK_SUMS, last)
-    return [_compare("json-upserts", CHANGES, ours, "DuckDB", theirs.seconds, 0.7)]
+    return [
+        compare_rates("json-upserts", (CHANGES, "messages"), ours, "DuckDB", theirs.seconds, 0.7)
+    ]
 
 
 def measure_events() -> list[Result]:
     file = message_data.events()
     ours, theirs = _beside_duckdb(file, "*", {"format": "json", "event_time": "at"})
     _check("Headwater", _TABLE, _EVENT_SUMS, f"read_json('{file}')")
-    return [_compare("json-events", EVENTS, ours, "DuckDB", theirs.seconds, 1.0)]
+    return [compare_rates("json-events", (EVENTS, "messages"), ours, "DuckDB", theirs.seconds, 1.0)]
 
 
 @contextlib.contextmanager
@@ -182,7 +169,7 @@ def measure_kafka() -> list[Result]:
         _check("Spark", SCRATCH / "spark/raw/t", _EVENT_SUMS, events)
     ours, bare = best(ours for ours, _ in rounds), best(theirs for _, theirs in rounds)
     return [
-        _compare("kafka", EVENTS, ours, "librdkafka", bare.seconds, 0.5),
-        _compare("kafka", EVENTS, ours, "Spark", seconds, 5),
+        compare_rates("kafka", (EVENTS, "messages"), ours, "librdkafka", bare.seconds, 0.5),
+        compare_rates("kafka", (EVENTS, "messages"), ours, "Spark", seconds, 5),
         compare_cpu("kafka", ours, "Spark", cpu_seconds, SPARK_CPU_TARGET),
     ]

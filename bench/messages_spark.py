@@ -37,7 +37,8 @@ def main(job: dict[str, Any]) -> None:
             functions.from_json(messages.value.cast("string"), COLUMNS).alias("e")
         )
         writer = events.select("e.*").writeStream.format("iceberg").trigger(availableNow=True)
-        writer = writer.option("checkpointLocation", "checkpoint").option("fanout-enabled", "true")
+        writer = writer.option("checkpointLocation", f"{job['folder']}/checkpoint")
+        writer = writer.option("fanout-enabled", "true")
         stat = Path(f"/proc/{os.getppid()}/stat")  # Spark's JVM started this.
 
         def cpu_seconds() -> float:

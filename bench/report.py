@@ -83,6 +83,22 @@ def _mib(count: int) -> str:
     return f"{count / MIB:,.0f} MiB"
 
 
+def compare_rates(
+    measure: str, work: tuple[int, str], ours: Usage, baseline: str, seconds: float, target: float
+) -> Result:
+    """`work` is what both did: how many, and of what."""
+    ratio = seconds / ours.seconds
+    return Result(
+        measure=measure,
+        ours=rate(*work, ours.seconds),
+        baseline=f"{baseline}: {rate(*work, seconds)}",
+        ratio=f"{ratio:.2f}",
+        target=f">= {target}",
+        met=ratio >= target,
+        usage=ours,
+    )
+
+
 def compare_cpu(
     measure: str, ours: Usage, baseline: str, cpu_seconds: float, target: float
 ) -> Result:

@@ -53,13 +53,23 @@ bool GrowingColumn::Widen(const Type& type) {
 GrowingColumn& GrowingColumn::AddChild(std::string_view name) {
   GrowingColumn& child =
       *children_.emplace_back(std::make_unique<GrowingColumn>(std::string(name)));
-  places_.emplace(child.name_, children_.size() - 1);
+  named_.emplace(child.name_, &child);
   return child;
 }
 
 void GrowingColumn::RemoveLastChild() {
-  places_.erase(children_.back()->name_);
+  named_.erase(children_.back()->name_);
   children_.pop_back();
+  for (const auto& child : children_) child->next_ = nullptr;
+  first_ = nullptr;
+  guess_ = &first_;
+}
+
+GrowingColumn* GrowingColumn::LookUp(std::string_view name) {
+  const auto found = named_.find(name);
+  if (found == named_.end()) return nullptr;
+  *std::exchange(guess_, &found->second->next_) = found->second;
+  return found->second;
 }
 
 void GrowingColumn::AppendEmpty(State state, int64_t count) {

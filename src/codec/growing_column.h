@@ -37,6 +37,8 @@ class GrowingColumn {
   };
 
   explicit GrowingColumn(std::string name) : name_(std::move(name)) {}
+  GrowingColumn(const GrowingColumn&) = delete;
+  GrowingColumn& operator=(const GrowingColumn&) = delete;
 
   const std::string& name() const { return name_; }
   int64_t size() const { return states_.size(); }
@@ -58,12 +60,11 @@ class GrowingColumn {
   bool Widen(const Type& type);
 
   const std::vector<std::unique_ptr<GrowingColumn>>& children() const { return children_; }
-  GrowingColumn* FindChild(std::string_view name) {
-    if (guess_ >= children_.size()) guess_ = 0;
-    if (!children_.empty() && children_[guess_]->IsNamed(name)) return children_[guess_++].get();
-    const auto found = places_.find(name);
-    guess_ = found == places_.end() ? 0 : found->second + 1;
-    return guess_ == 0 ? nullptr : children_[guess_ - 1].get();
+  [[gnu::always_inline]] GrowingColumn* FindChild(std::string_view name) {
+    GrowingColumn* const child = *guess_;
+    if (child == nullptr || !child->IsNamed(name)) return LookUp(name);
+    guess_ = &child->next_;
+    return child;
   }
   GrowingColumn& AddChild(std::string_view name);
   void RemoveLastChild();
@@ -120,6 +121,7 @@ class GrowingColumn {
                          name.back() == name_.back());
   }
 
+  GrowingColumn* LookUp(std::string_view name);
   bool has_ends() const { return type_ && width_ == 0 && type_->kind != TypeKind::kStruct; }
   std::shared_ptr<arrow::Buffer> Validity() const;
 
@@ -130,8 +132,12 @@ class GrowingColumn {
   CellBuffer values_;
   CellBuffer ends_;  // Of each row's bytes or elements, after a zero.
   std::vector<std::unique_ptr<GrowingColumn>> children_;
-  std::unordered_map<std::string_view, size_t> places_;
-  size_t guess_ = 0;  // Fields mostly come in one order.
+  std::unordered_map<std::string_view, GrowingColumn*> named_;
+
+  // Fields mostly come in one order.
+  GrowingColumn* next_ = nullptr;  // The sibling that last came after it.
+  GrowingColumn* first_ = nullptr;
+  GrowingColumn** guess_ = &first_;
 };
 
 }  // namespace headwater

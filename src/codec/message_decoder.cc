@@ -359,12 +359,7 @@ class Decoder {
     if (time_ == nullptr) {
       if (role == Role::kChange) note.time = change.committed_at;
     } else if (time_->StateAt(row) == GrowingColumn::State::kValue) {
-      constexpr int64_t kMaxDays = 100'000'000;
-      const int64_t number = time_->NumberAt(row);
-      note.time =
-          Timestamp(time_->type()->kind == TypeKind::kDate
-                        ? Duration(std::chrono::days(std::clamp(number, -kMaxDays, kMaxDays)))
-                        : Duration(number));
+      note.time = ToEventTime(time_->NumberAt(row), time_->type()->kind == TypeKind::kDate);
     }
     if (const auto key = (*portion_->store)[message_->key]; key && rules_.format.is_debezium())
       note.message_key = XXH3_64bits(key->data(), key->size());
@@ -410,6 +405,12 @@ Decoded Decode(std::span<const Portion> portions, MessageIndex begin, const Sche
   Decoded before = Decoder(known, rules).Run(portions, begin, decoded.end);
   before.failure = decoded.failure;
   return before;
+}
+
+Timestamp ToEventTime(int64_t cell, bool is_date) {
+  constexpr int64_t kMaxDays = 100'000'000;  // More would overflow.
+  return Timestamp(is_date ? std::chrono::days(std::clamp(cell, -kMaxDays, kMaxDays))
+                           : Duration(cell));
 }
 
 }  // namespace headwater

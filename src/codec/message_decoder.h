@@ -93,4 +93,7 @@ struct Decoded {
 Decoded Decode(std::span<const Portion> portions, MessageIndex begin, const Schema& known,
                const DecodeRules& rules);
 
+// From the cell of a date or a timestamp.
+Timestamp ToEventTime(int64_t cell, bool is_date);
+
 }  // namespace headwater

@@ -163,13 +163,10 @@ void RowBuilder::Put(const Value& value, GrowingColumn& column, int64_t row) {
   if (value.is_null()) return column.AppendEmpty(State::kNull);
   if (!column.type()) Fit(column, InferType(value, traits));
 
+  if (AppendAsIs(value, column)) return;
   const TypeKind kind = column.type()->kind;
-  if (kind == TypeKind::kString && value.kind == Value::Kind::kString) {
-    column.AppendBytes(value.text);
-  } else if (kind == TypeKind::kLong && value.kind == Value::Kind::kLong) {
-    column.AppendFixed(value.integer);
-  } else if (kind == TypeKind::kStruct && value.kind == Value::Kind::kObject) {
-    for (const Value& field : value.items()) Put(field, Child(column, field.name), row);
+  if (kind == TypeKind::kStruct && value.kind == Value::Kind::kObject) {
+    for (const Value& field : value.items()) PutField(field, column, row);
     column.AppendNested();
   } else if (kind == TypeKind::kList && value.kind == Value::Kind::kArray) {
     GrowingColumn& elements = *column.children().front();

@@ -54,7 +54,7 @@ class RowBuilder {
   }
 
   // These throw an input error.
-  void Set(const Value& field) { Put(field, Child(root_, field.name), rows_); }
+  void Set(const Value& field) { PutField(field, root_, rows_); }
   void Set(GrowingColumn& column, const Value& value) { Put(value, column, rows_); }
   void SetUnavailable(const Value& field);
 
@@ -74,9 +74,26 @@ class RowBuilder {
   Schema Finish(bool patches, ChangeBatch& changes) &&;
 
  private:
-  GrowingColumn& Child(GrowingColumn& parent, std::string_view name) {
+  [[gnu::always_inline]] GrowingColumn& Child(GrowingColumn& parent, std::string_view name) {
     GrowingColumn* const child = parent.FindChild(name);
     return child != nullptr ? *child : AddField(parent, name);
+  }
+  // Most fields are text or whole numbers for a column that had one in the row before.
+  [[gnu::always_inline]] void PutField(const Value& field, GrowingColumn& parent, int64_t row) {
+    GrowingColumn& column = Child(parent, field.name);
+    if (field.declared != nullptr || column.size() != row || row == 0 || !AppendAsIs(field, column))
+      Put(field, column, row);
+  }
+  [[gnu::always_inline]] static bool AppendAsIs(const Value& value, GrowingColumn& column) {
+    if (!column.type()) return false;
+    if (column.type()->kind == TypeKind::kString && value.kind == Value::Kind::kString) {
+      column.AppendBytes(value.text);
+    } else if (column.type()->kind == TypeKind::kLong && value.kind == Value::Kind::kLong) {
+      column.AppendFixed(value.integer);
+    } else {
+      return false;
+    }
+    return true;
   }
   GrowingColumn& AddField(GrowingColumn& parent, std::string_view name);
   GrowingColumn& AddChild(GrowingColumn& parent, std::string_view name);

@@ -64,11 +64,17 @@ bool Shrinks(const arrow::ArrayVector& pieces, int64_t page_rows) {
 // Whether large values make up most of the bytes.
 bool MostlyLargeValues(const arrow::ArrayVector& pieces) {
   if (arrow::is_fixed_width(pieces.front()->type_id())) return false;
+  constexpr int64_t kStride = 16;  // So many rows are passed at once if together they are small.
   int64_t balance = 0;
   for (const auto& piece : pieces) {
-    for (int64_t row = 0; row < piece->length(); ++row) {
-      const int64_t bytes = PlainBytes(*piece->data(), row, row + 1);
-      balance += bytes >= kLargeValueBytes ? bytes : -bytes;
+    for (int64_t begin = 0; begin < piece->length(); begin += kStride) {
+      const int64_t end = std::min(begin + kStride, piece->length());
+      const int64_t together = PlainBytes(*piece->data(), begin, end);
+      balance -= together;
+      for (int64_t row = begin; row < end && together >= kLargeValueBytes; ++row) {
+        const int64_t bytes = PlainBytes(*piece->data(), row, row + 1);
+        if (bytes >= kLargeValueBytes) balance += 2 * bytes;
+      }
     }
   }
   return balance > 0;

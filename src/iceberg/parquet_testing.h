@@ -95,7 +95,7 @@ class ParquetTest : public testing::Test {
   DataFile Write(const Schema& schema, const arrow::RecordBatchVector& batches,
                  Compression compression = Compression::kZstd) {
     store_->Delete(path_);
-    return WriteDataFile(*store_, path_, schema, batches, compression);
+    return WriteDataFile(*store_, path_, schema, batches, compression, /*min_parallel_threads=*/2);
   }
 
   arrow::RecordBatchVector Scan(const Schema& schema) {

@@ -189,7 +189,8 @@ DataFile WriteFile(ObjectStore& store, const std::string& path, const Schema& sc
 }  // namespace
 
 DataFile WriteDataFile(ObjectStore& store, const std::string& path, const Schema& schema,
-                       const arrow::RecordBatchVector& batches, Compression compression) {
+                       const arrow::RecordBatchVector& batches, Compression compression,
+                       int min_parallel_threads) {
   const auto expected = ToArrow(schema);
   for (const auto& batch : batches) {
     Assert(batch->schema()->Equals(*expected), "batches have the schema of their file");
@@ -197,13 +198,11 @@ DataFile WriteDataFile(ObjectStore& store, const std::string& path, const Schema
   // Fetching a row decodes a page of each column. Rows that have no key are fetched less, and in
   // runs.
   const int64_t scale = schema.key.empty() ? 4 : 1;
-  const ChunkOptions options{
-      .codec = ToCodec(compression),
-      .page_rows = scale * 256,
-      .page_bytes = scale * 16 * kKiB,
-      .bound_length = kFooterBoundLength,
-      // With two cores, the source and the index of keys keep the other one busy.
-      .min_parallel_threads = schema.key.empty() ? 2 : 3};
+  const ChunkOptions options{.codec = ToCodec(compression),
+                             .page_rows = scale * 256,
+                             .page_bytes = scale * 16 * kKiB,
+                             .bound_length = kFooterBoundLength,
+                             .min_parallel_threads = min_parallel_threads};
   return WriteFile(store, path, schema, batches, options, kManifestBoundLength);
 }
 

@@ -16,9 +16,11 @@ enum class Compression { kZstd, kSnappy, kGzip, kNone };
 
 // Writes batches of ToArrow(schema) as one Parquet file at `path`, and returns its entry with
 // metrics and no partition. Pages are small and have an offset index, so that single rows can be
-// fetched cheaply. Thread-safe.
+// fetched cheaply. With `min_parallel_threads` or more, columns are encoded in parallel.
+// Thread-safe.
 DataFile WriteDataFile(ObjectStore& store, const std::string& path, const Schema& schema,
-                       const arrow::RecordBatchVector& batches, Compression compression);
+                       const arrow::RecordBatchVector& batches, Compression compression,
+                       int min_parallel_threads);
 
 struct DeletedRows {
   std::string data_path;

@@ -13,15 +13,13 @@ namespace {
 using Times = std::vector<std::optional<Timestamp>>;
 
 Times TimesOf(const arrow::Array& column) {
-  constexpr int32_t kMaxDays = 100'000'000;
   const arrow::ArrayData& cells = *column.data();
   const bool is_date = column.type_id() == arrow::Type::DATE32;
   Times times(column.length());
   for (int64_t row = 0; row < column.length(); ++row) {
     if (column.IsNull(row)) continue;
-    times[row] = Timestamp(is_date ? Duration(std::chrono::days(std::clamp(
-                                         cells.GetValues<int32_t>(1)[row], -kMaxDays, kMaxDays)))
-                                   : Duration(cells.GetValues<int64_t>(1)[row]));
+    times[row] = ToEventTime(
+        is_date ? cells.GetValues<int32_t>(1)[row] : cells.GetValues<int64_t>(1)[row], is_date);
   }
   return times;
 }

@@ -80,6 +80,7 @@ IngestTable TableOf(const Config& config, const Warehouse& warehouse, const Tabl
                    .commit_interval = table.commit_interval,
                    .writer = WriterOptionsFor(config, table)};
   if (spec.decode.is_ordered_by_position()) spec.rules.order_by = kPositionColumn;
+  spec.writer.files.min_parallel_threads = 2;
   spec.writer.intent = table.patches                      ? Intent::kPatch
                        : spec.decode.format.is_debezium() ? Intent::kFollow
                                                           : Intent::kReplace;

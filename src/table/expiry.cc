@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "iceberg/transform.h"
 #include "iceberg/value.h"
 #include "table/own_state.h"
 
@@ -16,18 +17,6 @@ auto FindTimeField(const iceberg::PartitionSpec& spec) {
   return std::ranges::find_if(spec, [](const iceberg::PartitionField& field) {
     return std::ranges::contains(std::array{kYear, kMonth, kDay, kHour}, field.transform);
   });
-}
-
-// Partitions count from that of 1970's first moment.
-int64_t NumberOf(iceberg::Transform transform, Timestamp time) {
-  if (transform == kHour) return chrono::floor<chrono::hours>(time).time_since_epoch().count();
-  const chrono::sys_days day = chrono::floor<chrono::days>(time);
-  if (transform == kDay) return day.time_since_epoch().count();
-  const chrono::year_month_day date(day);
-  const int years = static_cast<int>(date.year()) - 1970;
-  return transform == kYear
-             ? years
-             : 12 * years + static_cast<int>(static_cast<unsigned>(date.month())) - 1;
 }
 
 }  // namespace
@@ -46,7 +35,9 @@ std::vector<FileNumber> FilesBefore(const iceberg::Table& table, const FileSet& 
                                     Timestamp time) {
   const auto field = FindTimeField(table.spec());
   if (field == table.spec().end()) return {};
-  const int64_t first_kept = NumberOf(field->transform, time);
+  const auto first_kept =
+      iceberg::FromBytes<int32_t>(iceberg::Transformer(*field, TypeKind::kTimestampTz)
+                                      .Apply(iceberg::ToBytes(time.time_since_epoch().count())));
   std::vector<FileNumber> numbers = files.numbers();
   std::erase_if(numbers, [&](FileNumber file) {
     const iceberg::Value& value = files[file].partition[field - table.spec().begin()];

@@ -53,8 +53,9 @@ void DataFileWriter::Flush() {
   gathered_bytes_ = 0;
   for (const auto& [partition, gathered] : std::exchange(gathered_, {})) {
     const std::string path = NewFileLocation(table_, options_.ending);
-    iceberg::DataFile file = iceberg::WriteDataFile(*table_.store(), path, schema_,
-                                                    gathered.batches, options_.compression);
+    iceberg::DataFile file =
+        iceberg::WriteDataFile(*table_.store(), path, schema_, gathered.batches,
+                               options_.compression, options_.min_parallel_threads);
     file.partition = partition;
     sink_(std::move(file), gathered.tags);
   }

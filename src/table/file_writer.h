@@ -25,6 +25,10 @@ struct FileOptions {
 
   std::vector<std::string> sort_by;  // The order of the rows in a compacted file.
   std::string ending = ".parquet";
+
+  // With fewer, a file's columns are encoded in turn. Of two cores, a database's sender and its
+  // decoder keep one busy.
+  int min_parallel_threads = 3;
 };
 
 // Gathers rows, and writes them as one file per partition.

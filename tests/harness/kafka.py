@@ -131,7 +131,10 @@ class Kafka(JavaServer):
 
     def new_producer(self, **settings):
         own = {"bootstrap.servers": self.brokers, "message.max.bytes": 2**26, "log_level": 0}
-        return Producer(own | {"enable.idempotence": True, "linger.ms": 1} | settings)
+        # A new partition may refuse a producer's first request and take its second, idempotent or
+        # not. So only one is in flight.
+        own |= {"enable.idempotence": True, "max.in.flight": 1, "linger.ms": 1}
+        return Producer(own | settings)
 
     def create(self, topic, partitions=1):
         def create():
