@@ -11,6 +11,7 @@ for variable in [name for name in os.environ if name.startswith("AWS_")]:
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
 
+from tests.harness.derived import Workshop  # noqa: E402
 from tests.harness.fleet import Fleet  # noqa: E402
 from tests.harness.kafka import Kafka, Registry  # noqa: E402
 from tests.harness.lake import Lake  # noqa: E402
@@ -126,3 +127,8 @@ def stream(request):
 def terminal():
     with contextlib.closing(Terminal()) as terminal:
         yield terminal
+
+
+@pytest.fixture
+def shop(bare_lake):
+    return Workshop(bare_lake)

@@ -8,8 +8,9 @@ namespace headwater::api {
 namespace {
 
 void CheckFollowsSomething(const Config& config) {
-  if (config.families.empty() &&
-      std::ranges::all_of(config.tables, &std::string::empty, &TableConfig::source)) {
+  if (config.families.empty() && std::ranges::all_of(config.tables, [](const auto& table) {
+        return table.source.empty() && !table.derivation;
+      })) {
     throw Error(ErrorKind::kConfig, "the config has no tables that follow a source",
                 "Add one under `tables`, such as `raw.users: {from: app, table: public.users}`.");
   }

@@ -31,7 +31,7 @@ std::shared_ptr<TableReader> Open(const Config& config, const Warehouse& warehou
     throw error.About(wanted.name.ToString());
   }
   std::optional<iceberg::SnapshotId> id;
-  SnapshotReport report{.state = wanted.source.empty() ? "" : "copying"};
+  SnapshotReport report{.state = wanted.source.empty() && !wanted.derivation ? "" : "copying"};
   if (snapshot != nullptr) {
     id = snapshot->id;
     report = SnapshotReport::Of(*table, *snapshot);

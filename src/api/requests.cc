@@ -8,6 +8,7 @@
 #include <ranges>
 #include <utility>
 
+#include "api/derived.h"
 #include "api/read.h"
 #include "api/with_table.h"
 #include "base/retry.h"
@@ -26,6 +27,10 @@ constexpr Duration kMaxPoll = std::chrono::seconds(1);
 
 const TableConfig& FindFollowed(const Config& config, const std::string& name) {
   const TableConfig& table = config.FindTable(name);
+  if (table.derivation) {
+    throw Error(ErrorKind::kConfig, table.name.ToString() + " is computed from other tables",
+                "To compute it again, run `headwater backfill " + name + "`.");
+  }
   if (table.source.empty()) {
     throw Error(ErrorKind::kConfig, table.name.ToString() + " has no source to be read again",
                 "Name a table that has `from`.");
@@ -80,6 +85,11 @@ Answer Ask(const Config& config, const std::string& source, const Request& reque
 
 Verification Verify(const Config& config, const std::string& table,
                     const std::optional<std::string>& shard, bool repair, const Waiting& waiting) {
+  if (config.FindTable(table).derivation) {
+    if (shard)
+      throw Error(ErrorKind::kConfig, "a derived table has no shards", "Leave out --shard.");
+    return VerifyDerived(config, table, repair, waiting);
+  }
   const TableConfig& wanted = FindFollowed(config, table);
   if (wanted.keeps_changes) {
     throw Error(ErrorKind::kConfig,

@@ -6,8 +6,7 @@
 #include <ranges>
 
 #include "base/thread_pool.h"
-#include "ingest/ingest_status.h"
-#include "pipeline/warehouse.h"
+#include "pipeline/table_status.h"
 #include "source/postgres/postgres.h"
 
 namespace headwater::api {
@@ -41,27 +40,16 @@ std::optional<int64_t> AskHost(const postgres::SourceOptions& host, const std::s
 
 }  // namespace
 
-TableStatus StatusOf(const TableConfig& table, const SourceRecord* record,
-                     const std::shared_ptr<iceberg::Catalog>& catalog) {
-  const std::string name = table.name.ToString();
-  return table.messages ? ReadIngestStatus(*record, name, catalog)
-                        : ReadTableStatus(record, name, catalog);
-}
-
 std::vector<TableReport> Status(const Config& config) {
   const Warehouse warehouse(config);
-  const Records records = ReadRecords(config, warehouse);
+  const Lineage lineage(config);
+  StatusReader reader(config, warehouse, lineage);
   std::vector<std::future<TableReport>> reading;
   reading.reserve(config.tables.size());
   ThreadPool pool(std::min<size_t>(config.tables.size(), kRequestsAtOnce));
   for (const TableConfig& table : config.tables) {
-    reading.push_back(pool.Submit([&, catalog = warehouse.CatalogOf(table)] {
-      const auto* const record = table.source.empty() ? nullptr : &records.at(table.source);
-      return TableReport{table.name.ToString(), table.source,
-                         record != nullptr && !*record
-                             ? Unreadable(record->error())
-                             : StatusOf(table, record != nullptr ? &**record : nullptr, catalog)};
-    }));
+    reading.push_back(pool.Submit(
+        [&] { return TableReport{table.name.ToString(), table.source, reader.Of(table)}; }));
   }
   std::vector<TableReport> reports;
   reports.reserve(reading.size());

@@ -16,10 +16,6 @@ struct TableReport {
   TableStatus status;
 };
 
-// `record` is that of its source, or null if it has none.
-TableStatus StatusOf(const TableConfig& table, const SourceRecord* record,
-                     const std::shared_ptr<iceberg::Catalog>& catalog);
-
 // Every table, in the config's order, and those of rejects that exist. One whose records cannot be
 // read counts as stopped. It contacts no source.
 std::vector<TableReport> Status(const Config& config);

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/derived.h"
 #include "api/with_table.h"
 #include "sql/predicate.h"
 #include "sync/table_layout.h"
+#include "table/own_state.h"
 #include "table/upkeep.h"
 
 namespace headwater::api {
@@ -32,6 +34,10 @@ int64_t DeleteWhere(TableWriter& writer, const std::string& where) {
     throw Error(ErrorKind::kConfig, "it mirrors a database, so only that deletes its rows",
                 "Delete them there, let the table catch up, and erase with no --where.");
   }
+  if (table.properties().contains(kDerivedProperty)) {
+    throw Error(ErrorKind::kConfig, "it is computed from other tables, so only those lose rows",
+                "Erase them from its input, which reaches this table too.");
+  }
   const std::vector<ColumnMention> mentions = ParseCondition(where);
   Schema columns;
   std::ranges::copy_if(table.schema().fields, std::back_inserter(columns.fields),
@@ -45,6 +51,16 @@ int64_t DeleteWhere(TableWriter& writer, const std::string& where) {
       columns.fields, std::bind_front(&Predicate::Evaluate, &predicate));
   if (count > 0) writer.Commit();
   return count;
+}
+
+Erasure EraseOne(const Config& config, const std::string& table,
+                 const std::optional<std::string>& where) {
+  return WithWriter(config, table, [&](TableWriter& writer, ThreadPool& pool) {
+    const int64_t deleted_rows = where ? DeleteWhere(writer, *where) : 0;
+    Erasure erasure = headwater::Erase(writer, pool);
+    erasure.deleted_rows = deleted_rows;
+    return erasure;
+  });
 }
 
 }  // namespace
@@ -71,14 +87,24 @@ std::optional<std::string> RejectsOf(const Config& config, const std::string& ta
   return wanted.messages && Exists(config, rejects) ? std::optional(rejects) : std::nullopt;
 }
 
-Erasure Erase(const Config& config, const std::string& table,
-              const std::optional<std::string>& where) {
-  return WithWriter(config, table, [&](TableWriter& writer, ThreadPool& pool) {
-    const int64_t deleted_rows = where ? DeleteWhere(writer, *where) : 0;
-    Erasure erasure = headwater::Erase(writer, pool);
-    erasure.deleted_rows = deleted_rows;
-    return erasure;
-  });
+std::vector<std::pair<std::string, Erasure>> Erase(const Config& config, const std::string& table,
+                                                   const std::optional<std::string>& where) {
+  const std::vector<std::string> derived = DerivedFrom(config, table);
+  std::vector<std::pair<std::string, Erasure>> erased = {{table, EraseOne(config, table, where)}};
+  if (derived.empty()) return erased;
+
+  // Each keeps the snapshots that it last read. It moves on to those with no deleted rows, and then
+  // the others can go.
+  ForgetPast(config, derived);
+  for (const std::string& name : derived) erased.emplace_back(name, EraseOne(config, name, {}));
+  ForgetPast(config, derived);
+  for (auto& [name, erasure] : erased) {
+    Erasure last = EraseOne(config, name, {});
+    last.deleted_files += erasure.deleted_files;
+    last.deleted_rows = erasure.deleted_rows;
+    erasure = std::move(last);
+  }
+  return erased;
 }
 
 }  // namespace headwater::api

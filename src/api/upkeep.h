@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "pipeline/config.h"
 #include "table/erase.h"
@@ -26,7 +28,8 @@ bool Exists(const Config& config, const std::string& table);
 std::optional<std::string> RejectsOf(const Config& config, const std::string& table);
 
 // `where` first deletes the rows that meet it, unless the table mirrors a database.
-Erasure Erase(const Config& config, const std::string& table,
-              const std::optional<std::string>& where);
+// The table comes first, and then each that is derived from it.
+std::vector<std::pair<std::string, Erasure>> Erase(const Config& config, const std::string& table,
+                                                   const std::optional<std::string>& where);
 
 }  // namespace headwater::api

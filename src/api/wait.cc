@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <format>
 
-#include "api/status.h"
 #include "base/retry.h"
-#include "pipeline/warehouse.h"
+#include "pipeline/table_status.h"
 #include "table/history.h"
 
 namespace headwater::api {
@@ -20,11 +19,11 @@ Timestamp Wait(const Config& config, const std::string& table, const std::string
                std::optional<Duration> timeout, const std::stop_token& stop) {
   const TableConfig& wanted = config.FindTable(table);
   const std::string name = wanted.name.ToString();
-  const std::optional<MessagesConfig>& messages = wanted.messages;
-  if (wanted.source.empty() ||
-      (messages && messages->event_time.empty() && !messages->subscription.format.is_debezium())) {
-    throw Error(ErrorKind::kConfig, name + " has no watermark",
-                "Name a table that follows a database, or one that has an `event_time`.");
+  const Lineage lineage(config);
+  if (!lineage.HasWatermark(wanted)) {
+    throw Error(
+        ErrorKind::kConfig, name + " has no watermark",
+        "Name a table that follows a database or has an `event_time`, or one derived from such.");
   }
   const Timestamp began = Now();
   const std::optional<Timestamp> goal = until == "now" ? began : ParseTime(until);
@@ -33,12 +32,9 @@ Timestamp Wait(const Config& config, const std::string& table, const std::string
                 "Write 2026-01-31T08:00:00Z, or 10m for ten minutes ago, or now.");
 
   const Warehouse warehouse(config);
-  const auto catalog = warehouse.CatalogOf(wanted);
-  SourceRecordFile file(warehouse.store(), config.warehouse, wanted.source);
   for (Duration pause = kMinPoll; !stop.stop_requested();
        pause = std::min(pause * 5 / 4, kMaxPoll)) {
-    const SourceRecord record = file.Load();
-    const TableStatus status = StatusOf(wanted, &record, catalog);
+    const TableStatus status = StatusReader(config, warehouse, lineage).Of(wanted);
     if (status.watermark >= goal) return *status.watermark;
     if (status.state == "stopped")
       throw Error(ErrorKind::kInput, std::format("{} has stopped: {}", name, status.error),

@@ -41,6 +41,10 @@ class FileWrite {
       throw Error(ErrorKind::kConfig, "only its source writes it",
                   "Send the records to its source, or write to another table.");
     }
+    if (wanted.derivation) {
+      throw Error(ErrorKind::kConfig, "it is computed from other tables",
+                  "Write to one of its inputs.");
+    }
     const bool patch = request.patch.value_or(wanted.patches);
     if (follows_ && (!patch || wanted.keeps_changes)) {
       throw Error(ErrorKind::kConfig, "only its source makes and deletes its rows",
@@ -126,6 +130,7 @@ class FileWrite {
 
   void CheckFits(const iceberg::Table& table) const {
     const auto differs = [&]() -> const char* {
+      if (table.properties().contains(kDerivedProperty)) return "sql";
       if (FollowsASource(table) != follows_) return "from";
       if (follows_) return nullptr;
       if (rules_.key != wanted_.key) return "key";

@@ -29,6 +29,11 @@ int ResyncCommand(const std::filesystem::path& config_file, const std::string& t
                   const std::optional<std::string>& shard);
 int ReattachCommand(const std::filesystem::path& config_file, const std::string& source,
                     const std::optional<std::string>& shard);
+int BackfillCommand(const std::filesystem::path& config_file, const std::string& table,
+                    const std::optional<std::string>& from, const std::optional<std::string>& to);
+int ExplainCommand(const std::filesystem::path& config_file, const std::string& table, bool json);
+int MapCommand(const std::filesystem::path& config_file, const std::string& table, Format input,
+               Format output);
 int StatusCommand(const std::filesystem::path& config_file, bool json);
 int WaitCommand(const std::filesystem::path& config_file, const std::string& table,
                 const std::string& until, const std::optional<std::string>& timeout);

@@ -10,13 +10,11 @@ namespace headwater::app {
 namespace {
 
 // Returns why some of it remains.
-std::optional<Error> EraseTable(const Config& config, const std::string& table,
-                                const std::optional<std::string>& where) {
-  const Erasure erasure = api::Erase(config, table, where);
-  Print(
-      std::format("{}: {}files deleted: {}.\n", table,
-                  where ? std::format("rows deleted: {}; ", FormatCount(erasure.deleted_rows)) : "",
-                  erasure.deleted_files));
+std::optional<Error> Report(const std::string& table, const Erasure& erasure, bool had_where) {
+  Print(std::format(
+      "{}: {}files deleted: {}.\n", table,
+      had_where ? std::format("rows deleted: {}; ", FormatCount(erasure.deleted_rows)) : "",
+      erasure.deleted_files));
   if (!erasure.spared.empty()) {
     return Error(
         ErrorKind::kInput,
@@ -37,6 +35,17 @@ std::optional<Error> EraseTable(const Config& config, const std::string& table,
       std::format("Let each consumer catch up, with the table paused if it is busy, or run "
                   "`headwater unpin {} NAME`. Then erase again.",
                   table));
+}
+
+// Likewise, with the tables that are derived from it.
+std::optional<Error> EraseTable(const Config& config, const std::string& table,
+                                const std::optional<std::string>& where) {
+  std::optional<Error> remains;
+  for (const auto& [name, erasure] : api::Erase(config, table, where)) {
+    const std::optional<Error> own = Report(name, erasure, where && name == table);
+    if (!remains) remains = own;
+  }
+  return remains;
 }
 
 }  // namespace

@@ -66,6 +66,7 @@ class CommandLine {
     AddSetUpCommands();
     AddRunningCommands();
     AddMendingCommands();
+    AddDerivingCommands();
     AddReadingCommands();
     AddWriteCommand();
     AddHistoryCommands();
@@ -128,8 +129,8 @@ class CommandLine {
     command.add_option("--shard", shard_, "Only this shard")->type_name("S");
   }
 
-  void AddFormatOption(CLI::App& command) {
-    command
+  CLI::Option* AddFormatOption(CLI::App& command) {
+    return command
         .add_option("--format", format_,
                     "table (the default), csv, jsonl, parquet, arrow, yson or yson-binary")
         ->check(CLI::IsMember(kFormats).description(""))
@@ -185,9 +186,9 @@ class CommandLine {
   }
 
   void AddMendingCommands() {
-    auto& verify = AddForTable("verify", "Compare a table with its source", [this] {
-      return VerifyCommand(file(), text(), shard(), repair_, json_);
-    });
+    auto& verify =
+        AddForTable("verify", "Compare a table with its source, or with its SQL",
+                    [this] { return VerifyCommand(file(), text(), shard(), repair_, json_); });
     AddShardOption(verify);
     verify.add_flag("--repair", repair_, "Mend the rows that differ");
     verify.add_flag("--json", json_, "Print the report as JSON");
@@ -204,6 +205,28 @@ class CommandLine {
     AddText(reattach, "SOURCE", "Its name in the config");
     AddShardOption(reattach);
     reattach.footer("First stop all writes and `run --once`. Let them resume only after this.");
+  }
+
+  void AddDerivingCommands() {
+    AddForTable("explain", "Say how a derived table is kept, and what would be cheaper", [this] {
+      return ExplainCommand(file(), text(), json_);
+    }).add_flag("--json", json_, "Print the report as JSON");
+
+    auto& backfill = AddForTable("backfill", "Compute a derived table again",
+                                 [this] { return BackfillCommand(file(), text(), when_, until_); });
+    backfill.add_option("--from", when_, "Only its rows from this time on")->type_name("T");
+    backfill.add_option("--to", until_, "Only those before this time")->type_name("T");
+    backfill.footer("Readers keep the old rows meanwhile.");
+
+    auto& map = AddForTable("map", "Run a derived table's SQL from stdin to stdout", [this] {
+      const bool is_asked = app_.get_subcommand("map")->count("--format") > 0;
+      return MapCommand(file(), text(), kFormats.at(input_),
+                        kFormats.at(is_asked ? format_ : input_));
+    });
+    map.add_option("--input", input_, "jsonl (the default), csv, arrow, yson or yson-binary")
+        ->check(CLI::IsMember({"jsonl", "csv", "arrow", "yson", "yson-binary"}).description(""))
+        ->type_name("FORMAT");
+    AddFormatOption(map)->description("Of the output, if not that of the input");
   }
 
   void AddReadingCommands() {
@@ -333,6 +356,7 @@ class CommandLine {
   std::string text_;
   std::string name_;
   std::optional<std::string> when_;
+  std::optional<std::string> until_;
   std::optional<std::string> where_;
   std::optional<std::string> timeout_;
   std::optional<std::string> shard_;
@@ -340,6 +364,7 @@ class CommandLine {
   WriteArguments write_;
   std::vector<std::string> list_;
   std::string format_ = "table";
+  std::string input_ = "jsonl";
   int seconds_ = 10;
   bool json_ = false;
   bool once_ = false;

@@ -1,5 +1,6 @@
 #include "codec/message_decoder.h"
 
+#include <arrow/array.h>
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
 #include <xxhash.h>
@@ -411,6 +412,18 @@ Timestamp ToEventTime(int64_t cell, bool is_date) {
   constexpr int64_t kMaxDays = 100'000'000;  // More would overflow.
   return Timestamp(is_date ? std::chrono::days(std::clamp(cell, -kMaxDays, kMaxDays))
                            : Duration(cell));
+}
+
+std::vector<std::optional<Timestamp>> EventTimesOf(const arrow::Array& column) {
+  const arrow::ArrayData& cells = *column.data();
+  const bool is_date = column.type_id() == arrow::Type::DATE32;
+  std::vector<std::optional<Timestamp>> times(column.length());
+  for (int64_t row = 0; row < column.length(); ++row) {
+    if (column.IsNull(row)) continue;
+    times[row] = ToEventTime(
+        is_date ? cells.GetValues<int32_t>(1)[row] : cells.GetValues<int64_t>(1)[row], is_date);
+  }
+  return times;
 }
 
 }  // namespace headwater

@@ -95,5 +95,6 @@ Decoded Decode(std::span<const Portion> portions, MessageIndex begin, const Sche
 
 // From the cell of a date or a timestamp.
 Timestamp ToEventTime(int64_t cell, bool is_date);
+std::vector<std::optional<Timestamp>> EventTimesOf(const arrow::Array& column);
 
 }  // namespace headwater

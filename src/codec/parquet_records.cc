@@ -1,6 +1,7 @@
 #include <arrow/api.h>
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
+#include <arrow/ipc/reader.h>
 #include <parquet/arrow/reader.h>
 
 #include <algorithm>
@@ -17,8 +18,8 @@ namespace {
 
 constexpr int64_t kRowsPerRead = 1024;
 
-[[noreturn]] void FailDamaged() {
-  throw Error(ErrorKind::kInput, "it is not a Parquet file, or it is damaged or cut short",
+[[noreturn]] void FailDamaged(const char* format) {
+  throw Error(ErrorKind::kInput, std::format("it is not {}, or it is damaged or cut short", format),
               "Copy it again, or name its format.");
 }
 
@@ -66,26 +67,14 @@ std::optional<Type> TypeOf(const arrow::DataType& type) {
   return std::nullopt;
 }
 
-class ParquetFile {
+// Gives Arrow's batches the lake's types.
+class TypedBatches {
  public:
-  ParquetFile(std::shared_ptr<arrow::io::RandomAccessFile> input, int64_t max_bytes,
-              bool cuts_times)
-      : max_bytes_(max_bytes) {
+  TypedBatches(std::shared_ptr<arrow::RecordBatchReader> batches, const char* format,
+               int64_t max_bytes, bool cuts_times)
+      : batches_(std::move(batches)), format_(format), max_bytes_(max_bytes) {
     cast_.allow_time_truncate = cuts_times;
-    parquet::ReaderProperties properties;
-    properties.enable_buffered_stream();
-    properties.set_page_checksum_verification(true);
-    parquet::ArrowReaderProperties arrow_properties;
-    arrow_properties.set_batch_size(kRowsPerRead);
-    arrow_properties.set_pre_buffer(false);
-    arrow_properties.set_arrow_extensions_enabled(true);
-    arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
-    parquet::arrow::FileReaderBuilder builder;
-    if (!builder.Open(std::move(input), properties).ok() ||
-        !builder.properties(arrow_properties)->Build(&file_).ok())
-      FailDamaged();
-    batches_ = file_->GetRecordBatchReader().ValueOr(nullptr);
-    if (!batches_) FailDamaged();
+    if (!batches_) FailDamaged(format);
     for (const auto& field : batches_->schema()->fields()) {
       const std::optional<Type> type = TypeOf(*field->type());
       if (!type) {
@@ -102,7 +91,7 @@ class ParquetFile {
     arrow::RecordBatchVector batches;
     for (int64_t bytes = 0; bytes < max_bytes_;) {
       const auto batch = batches_->Next();
-      if (!batch.ok() || (*batch && !(*batch)->ValidateFull().ok())) FailDamaged();
+      if (!batch.ok() || (*batch && !(*batch)->ValidateFull().ok())) FailDamaged(format_);
       if (!*batch) break;
       batches.push_back(Normalize(**batch));
       bytes += BytesOf(*batches.back());
@@ -131,10 +120,10 @@ class ParquetFile {
     return arrow::RecordBatch::Make(ToArrow(schema_), batch.num_rows(), std::move(columns));
   }
 
+  std::shared_ptr<arrow::RecordBatchReader> batches_;
+  const char* format_;
   int64_t max_bytes_;
   arrow::compute::CastOptions cast_;
-  std::unique_ptr<parquet::arrow::FileReader> file_;
-  std::unique_ptr<arrow::RecordBatchReader> batches_;
   Schema schema_;
 };
 
@@ -142,8 +131,31 @@ class ParquetFile {
 
 NextRecords ReadParquet(std::shared_ptr<arrow::io::RandomAccessFile> input, int64_t max_bytes,
                         bool cuts_times) {
-  return std::bind_front(&ParquetFile::Next,
-                         std::make_shared<ParquetFile>(std::move(input), max_bytes, cuts_times));
+  constexpr const char* kFormat = "a Parquet file";
+  parquet::ReaderProperties properties;
+  properties.enable_buffered_stream();
+  properties.set_page_checksum_verification(true);
+  parquet::ArrowReaderProperties arrow_properties;
+  arrow_properties.set_batch_size(kRowsPerRead);
+  arrow_properties.set_pre_buffer(false);
+  arrow_properties.set_arrow_extensions_enabled(true);
+  arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+  parquet::arrow::FileReaderBuilder builder;
+  std::unique_ptr<parquet::arrow::FileReader> file;
+  if (!builder.Open(std::move(input), properties).ok() ||
+      !builder.properties(arrow_properties)->Build(&file).ok())
+    FailDamaged(kFormat);
+  TypedBatches batches(file->GetRecordBatchReader().ValueOr(nullptr), kFormat, max_bytes,
+                       cuts_times);
+  return [both = std::make_shared<std::pair<decltype(file), TypedBatches>>(
+              std::move(file), std::move(batches))] { return both->second.Next(); };
+}
+
+NextRecords ReadArrow(const std::shared_ptr<arrow::io::InputStream>& input, int64_t max_bytes) {
+  return std::bind_front(
+      &TypedBatches::Next,
+      TypedBatches(arrow::ipc::RecordBatchStreamReader::Open(input).ValueOr(nullptr),
+                   "an Arrow stream", max_bytes, /*cuts_times=*/true));
 }
 
 }  // namespace headwater

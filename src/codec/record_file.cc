@@ -272,10 +272,10 @@ NextMessages SplitStream(std::shared_ptr<arrow::io::InputStream> input, std::str
   return std::bind_front(&TextFile::Next, std::make_shared<TextFile>(std::move(bytes), format));
 }
 
-NextMessages SplitParquet(std::shared_ptr<arrow::io::RandomAccessFile> input) {
-  return [input = std::move(input), next = NextRecords(),
+NextMessages SplitRecords(std::function<NextRecords(int64_t)> open) {
+  return [open = std::move(open), next = NextRecords(),
           offset = int64_t{0}](int64_t max_bytes) mutable -> std::shared_ptr<Messages> {
-    if (!next) next = ReadParquet(input, max_bytes, /*cuts_times=*/true);
+    if (!next) next = open(max_bytes);
     std::optional<Records> records = next();
     if (!records) return nullptr;
     auto out = std::make_shared<Messages>(
@@ -284,6 +284,12 @@ NextMessages SplitParquet(std::shared_ptr<arrow::io::RandomAccessFile> input) {
     for (Message& message : out->list) message.offset = offset++;
     return out;
   };
+}
+
+NextMessages SplitParquet(std::shared_ptr<arrow::io::RandomAccessFile> input) {
+  return SplitRecords([input = std::move(input)](int64_t max_bytes) {
+    return ReadParquet(input, max_bytes, /*cuts_times=*/true);
+  });
 }
 
 }  // namespace headwater

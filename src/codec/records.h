@@ -49,4 +49,7 @@ std::shared_ptr<arrow::ListArray> SplitJsonArrays(const arrow::StringArray& text
 NextRecords ReadParquet(std::shared_ptr<arrow::io::RandomAccessFile> input, int64_t max_bytes,
                         bool cuts_times = false);
 
+// Likewise for Arrow's streaming format.
+NextRecords ReadArrow(const std::shared_ptr<arrow::io::InputStream>& input, int64_t max_bytes);
+
 }  // namespace headwater

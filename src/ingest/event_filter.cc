@@ -12,18 +12,6 @@ namespace {
 
 using Times = std::vector<std::optional<Timestamp>>;
 
-Times TimesOf(const arrow::Array& column) {
-  const arrow::ArrayData& cells = *column.data();
-  const bool is_date = column.type_id() == arrow::Type::DATE32;
-  Times times(column.length());
-  for (int64_t row = 0; row < column.length(); ++row) {
-    if (column.IsNull(row)) continue;
-    times[row] = ToEventTime(
-        is_date ? cells.GetValues<int32_t>(1)[row] : cells.GetValues<int64_t>(1)[row], is_date);
-  }
-  return times;
-}
-
 // An event that lacks one of the values repeats none.
 std::vector<bool> FindDuplicates(const arrow::RecordBatch& events, const Times& times,
                                  const IngestTable& spec, TableWriter& writer) {
@@ -49,7 +37,8 @@ std::vector<bool> FindDuplicates(const arrow::RecordBatch& events, const Times& 
   const Field& field = indexed.fields[indexed.Find(time.empty() ? kWrittenAtColumn : time).value()];
   const auto places =
       matches | std::views::transform(&Index::Match::location) | std::ranges::to<std::vector>();
-  const Times stored = TimesOf(*writer.staging().fetcher().Fetch({&field, 1}, places)->column(0));
+  const Times stored =
+      EventTimesOf(*writer.staging().fetcher().Fetch({&field, 1}, places)->column(0));
 
   std::vector<Timestamp> known;
   size_t match = 0;
@@ -79,7 +68,7 @@ ChangeBatch FilterEvents(const ChangeBatch& events, const IngestTable& spec,
                           ? nullptr
                           : events.rows->GetColumnByName(spec.decode.event_time);
   if (!column && (!spec.dedupe || !spec.decode.event_time.empty())) return events;
-  const Times times = column ? TimesOf(*column) : Times(events.size(), Now());
+  const Times times = column ? EventTimesOf(*column) : Times(events.size(), Now());
   const std::vector<bool> duplicates = spec.dedupe
                                            ? FindDuplicates(*events.rows, times, spec, writer)
                                            : std::vector<bool>(times.size());

@@ -14,6 +14,7 @@
 #include "sync/table_layout.h"
 #include "table/column_change.h"
 #include "table/file_scan.h"
+#include "table/own_state.h"
 #include "table/recast.h"
 
 namespace headwater {
@@ -55,7 +56,7 @@ GrowingTable::GrowingTable(const IngestTable& spec, const SyncContext& context)
 
 void GrowingTable::CheckRules(const iceberg::Table& table) const {
   const auto differs = [&]() -> const char* {
-    if (FollowsASource(table)) return "from";
+    if (FollowsASource(table) || table.properties().contains(kDerivedProperty)) return "from";
     if (!std::ranges::equal(KeyFields(table.schema()), KeyOf(spec_), {}, &Field::name))
       return "key, or sharded";
     if (TableRules::Of(table.properties()) != spec_.rules) return "order_by, on_delete or format";

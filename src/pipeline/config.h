@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "derive/definition.h"
 #include "iceberg/parquet_writer.h"
 #include "iceberg/rest_catalog.h"
 #include "ingest/ingest_spec.h"
@@ -84,8 +85,9 @@ struct TableConfig {
   TableConfig RejectsTable() const;
 
   TableName name;                          // In the lake.
-  std::string source;                      // Empty for a table that only `write` fills.
+  std::string source;                      // Empty for one that is derived, or that `write` fills.
   std::optional<MessagesConfig> messages;  // Set if that is not a database.
+  std::optional<Derivation> derivation;    // Set if it is computed from other tables.
   bool holds_rejects = false;
   TablePattern source_table;
   bool sharded = false;
@@ -125,6 +127,7 @@ struct Config {
   int64_t memory_limit = kGiB;
   Retention retention;
   int format_version = 2;
+  std::vector<SqlText> functions;
   std::vector<SourceConfig> sources;
   std::vector<TableConfig> tables;
   std::vector<FamilyConfig> families;

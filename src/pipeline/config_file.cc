@@ -45,7 +45,7 @@ Config LoadConfig(const std::filesystem::path& file) {
   const Setting root = Setting::Load(file);
   root.AllowKeys({"warehouse", "catalog", "s3", "format_version", "remember_deletes", "cache_dir",
                   "commit_interval", "memory_limit", "mask_key", "history", "full_history", "grace",
-                  "purge_after", "sources", "tables"});
+                  "purge_after", "functions", "sources", "tables"});
   const std::filesystem::path base = std::filesystem::absolute(file).parent_path();
 
   Config config;
@@ -57,6 +57,7 @@ Config LoadConfig(const std::filesystem::path& file) {
     config.memory_limit = ReadSize(*limit, "128MiB");
   config.retention = ReadRetention(root, {});
   config.format_version = ReadFormatVersion(root, config.format_version);
+  config.functions = ReadFunctions(root, base);
   ReadSources(Section(root, "sources"), base, config);
   ReadTables(root, base, config);
   return config;

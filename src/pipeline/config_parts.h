@@ -105,6 +105,13 @@ void ReadMessageTable(const Setting& setting, const Setting& source_setting,
                       const SourceConfig& source, const std::filesystem::path& base,
                       TableConfig& table);
 
+// The files that `functions` names.
+std::vector<SqlText> ReadFunctions(const Setting& root, const std::filesystem::path& base);
+
+// Nothing unless the table has `sql`, `sql_file` or `tree`.
+std::optional<Derivation> ReadDerivation(const Setting& setting, const std::filesystem::path& base,
+                                         const Config& config);
+
 // `config` has its warehouse.
 void ReadSources(std::span<const Setting::Entry> entries, const std::filesystem::path& base,
                  Config& config);

@@ -221,13 +221,21 @@ TableConfig ReadTable(const TablePattern& name, const Setting& setting, const Se
                                    "keep",
                                    "on_schema_change",
                                    "unique_across_shards",
-                                   "start_at"};
+                                   "start_at",
+                                   "sql",
+                                   "sql_file",
+                                   "tree",
+                                   "every"};
   keys.insert(keys.end(), kMessageKeys.begin(), kMessageKeys.end());
   setting.AllowKeys(keys);
   if (const auto key = setting.Find("key")) table.key = ReadNames(*key);
   if (const auto terms = setting.Find("partition_by"))
     table.partition_by = ReadPartitioning(*terms);
-  if (table.of_family || setting.Find("from") || (!setting.Find("key") && !setting.Find("columns")))
+  table.derivation = ReadDerivation(setting, base, config);
+  if (table.derivation && table.of_family)
+    setting.Refuse("a derived table's name cannot have a star", "Give it one name.");
+  if (!table.derivation && (table.of_family || setting.Find("from") ||
+                            (!setting.Find("key") && !setting.Find("columns"))))
     table.source = ReadSourceName(setting.Require("from", "app"), config);
   if (table.source.empty()) {
     CheckWrittenTable(setting);

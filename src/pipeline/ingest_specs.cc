@@ -7,7 +7,6 @@
 #include "iceberg/partition.h"
 
 namespace headwater {
-namespace {
 
 ColumnRules ColumnRulesOf(const TableConfig& table) {
   const MessagesConfig& messages = *table.messages;
@@ -47,6 +46,8 @@ ColumnRules ColumnRulesOf(const TableConfig& table) {
   };
   return rules;
 }
+
+namespace {
 
 // As an export names it: by `table`, or else by the end of the topic's name.
 std::string ExportedName(const MessagesConfig& messages) {

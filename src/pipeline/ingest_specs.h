@@ -9,6 +9,9 @@
 
 namespace headwater {
 
+// For a table that takes messages.
+ColumnRules ColumnRulesOf(const TableConfig& table);
+
 // Like SpecOf, for a source of messages.
 IngestSpec IngestSpecOf(const Config& config, const Warehouse& warehouse,
                         const SourceConfig& source,

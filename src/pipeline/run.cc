@@ -10,8 +10,11 @@
 #include "base/allocator.h"
 #include "base/random.h"
 #include "base/retry.h"
+#include "derive/derived_state.h"
+#include "derive/deriving.h"
 #include "ingest/ingest.h"
 #include "ingest/loader.h"
+#include "pipeline/derived_specs.h"
 #include "pipeline/ingest_specs.h"
 #include "pipeline/specs.h"
 #include "sync/follow.h"
@@ -41,6 +44,7 @@ class Pipeline {
  public:
   Pipeline(const Config& config, const RunOptions& options)
       : warehouse_(config),
+        lineage_(config),
         memory_(config.memory_limit),
         context_{.store = warehouse_.store(),
                  .warehouse = config.warehouse,
@@ -67,14 +71,22 @@ class Pipeline {
       if (!spec.families.empty() || std::ranges::any_of(spec.tables, &TableSpec::selected))
         sources_.push_back(std::move(spec));
     }
+    if (!options.source) derived_ = DerivedSpecsOf(config, warehouse_, lineage_);
+    std::erase_if(derived_, [&](const DerivedSpec& table) { return !selects(table.name); });
+    programs_ = CompileAll(derived_);
   }
 
   const std::vector<SourceSpec>& sources() const { return sources_; }
   const std::vector<IngestSpec>& ingests() const { return ingests_; }
+  const std::vector<DerivedSpec>& derived() const { return derived_; }
+  const std::map<std::string, Program>& programs() const { return programs_; }
   const SyncContext& context() const { return context_; }
 
  private:
   Warehouse warehouse_;
+  Lineage lineage_;
+  std::vector<DerivedSpec> derived_;
+  std::map<std::string, Program> programs_;
   std::vector<SourceSpec> sources_;
   std::vector<IngestSpec> ingests_;
   SyncMemory memory_;
@@ -129,9 +141,23 @@ std::vector<Error> RunPipeline(const Config& config, const RunOptions& options,
                        std::bind_front(IngestSource, std::cref(source)), stop);
     }));
   }
+  const auto derive = [&](bool once, const std::stop_token& until) {
+    return Derive(pipeline.derived(), pipeline.context(),
+                  {ChainsAtOnce(config), once, options.standby, options.keeps_no_past}, until);
+  };
+  if (supervisors.empty() && !options.once) return derive(false, stop);
+
+  // They move beside the sources, and are settled once those have ended by themselves.
+  std::stop_source sources_ended;
+  auto beside = std::async(options.once ? std::launch::deferred : std::launch::async, derive, false,
+                           sources_ended.get_token());
   std::vector<Error> errors;
   for (auto& supervisor : supervisors)
     std::ranges::move(supervisor.get(), std::back_inserter(errors));
+  sources_ended.request_stop();
+  const std::vector<Error> stopped = beside.get();
+  std::ranges::copy(stop.stop_requested() ? stopped : derive(true, stop),
+                    std::back_inserter(errors));
   if (options.once && stop.stop_requested()) {
     errors.emplace_back(ErrorKind::kCancelled, "stopped before the tables had caught up",
                         "Run it again, and it goes on from what is committed.");
@@ -163,6 +189,15 @@ Preview PreviewPipeline(const Config& config, const RunOptions& options) {
         all.errors.push_back(error.About(table.name));
       }
     }
+  }
+  for (const DerivedSpec& table : pipeline.derived()) {
+    const std::optional<iceberg::Table> stored = iceberg::Table::Load(table.catalog);
+    const auto state = stored ? DerivedState::Read(*stored, stored->current()) : std::nullopt;
+    const auto program = pipeline.programs().find(table.name);
+    if (!state || (program != pipeline.programs().end() &&
+                   !state->fingerprint.Agrees(program->second.fingerprint)))
+      all.actions.push_back(
+          std::format("{}: all of it would be computed{}", table.name, state ? " again" : ""));
   }
   return all;
 }

@@ -18,6 +18,7 @@ struct RunOptions {
   std::vector<std::string> select;    // Globs over table names. None selects all.
   std::optional<std::string> source;  // The only one to follow.
   ProgressListener on_progress;
+  bool keeps_no_past = false;  // See DeriveContext.
 };
 
 // Runs until `stop`, until caught up with `once`, or until no table can go on. On `stop` it commits

@@ -263,10 +263,12 @@ std::string Setting::Shown(std::string_view otherwise) const {
   return IsHarmless(written) ? std::format("\"{}\"", written) : std::string(otherwise);
 }
 
+std::string Setting::Place() const {
+  return std::format("{}:{}{}{}", file_, line_, path_.empty() ? "" : ": ", path_);
+}
+
 void Setting::Refuse(std::string_view problem, const std::string& remedy) const {
-  throw Error(ErrorKind::kConfig,
-              std::format("{}:{}: {}{}{}", file_, line_, path_, path_.empty() ? "" : ": ", problem),
-              remedy);
+  throw Error(ErrorKind::kConfig, std::format("{}: {}", Place(), problem), remedy);
 }
 
 }  // namespace headwater

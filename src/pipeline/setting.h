@@ -47,6 +47,9 @@ class Setting {
   // A single value as it is written, in quotes; or `otherwise` if it might hold a secret.
   std::string Shown(std::string_view otherwise = "the value") const;
 
+  // As errors begin: "headwater.yaml:12: tables.a.b.key".
+  std::string Place() const;
+
   [[noreturn]] void Refuse(std::string_view problem, const std::string& remedy) const;
 
  private:

@@ -4,6 +4,7 @@
 #include <arrow/c/bridge.h>
 
 #include <format>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "base/error.h"
 #include "sql/duckdb_api.h"
 #include "sql/scan_function.h"
+#include "sql/types.h"
 
 namespace headwater {
 
@@ -97,13 +99,40 @@ class Execution {
   bool finished_ = false;
 };
 
+}  // namespace
+
 std::string StringLiteral(std::string_view text) {
   std::string literal = "'";
   for (const char c : text) literal.append(c == '\'' ? 2 : 1, c);
   return literal + "'";
 }
 
-}  // namespace
+// Macros declare no stability, and the local clocks declare the wrong one.
+const std::set<std::string>& UnstableFunctions() {
+  static const auto names = std::ranges::to<std::set>(Database().Texts(R"(
+      select distinct lower(function_name) from duckdb_functions()
+      where stability <> 'CONSISTENT' or starts_with(function_name, 'current_')
+         or regexp_matches(macro_definition, 'current_|\(SELECT '))"));
+  return names;
+}
+
+Schema PreparedQuery::Columns() const {
+  duck::Prepared* const prepared = state_->prepared.get();
+  Schema schema;
+  for (uint64_t column = 0; column < duckdb_prepared_statement_column_count(prepared); ++column) {
+    std::string name = duck::TakeText(duckdb_prepared_statement_column_name(prepared, column));
+    std::optional<Type> type = FromDuckDb(
+        duck::OwnedType(duckdb_prepared_statement_column_logical_type(prepared, column)));
+    if (!type) {
+      throw Error(ErrorKind::kConfig,
+                  std::format("Iceberg has no type for the column \"{}\"", name),
+                  "Cast it: an interval to seconds with epoch(), a map to a list with "
+                  "map_entries(), anything else to text.");
+    }
+    schema.fields.push_back({std::move(name), *std::move(type)});
+  }
+  return schema;
+}
 
 QueryResult PreparedQuery::Run() const {
   auto execution = std::make_shared<Execution>(state_->session);
@@ -127,14 +156,14 @@ Database::Database(const DatabaseOptions& options) : session_(std::make_shared<D
   set("threads", std::to_string(options.threads));
   set("memory_limit", std::format("{}B", options.memory_limit));
   set("temp_directory", options.spill_dir);
+  set("preserve_insertion_order", options.keeps_order ? "true" : "false");
   set("autoinstall_known_extensions", "false");
   set("autoload_known_extensions", "false");
 
   char* message = nullptr;
   if (duckdb_open_ext(nullptr, session_->database.out(), config.get(), &message) !=
       duck::State::kSuccess) {
-    const std::unique_ptr<char, duck::Deleter> owned(message, duck::duckdb_free);
-    throw Error(ErrorKind::kTransient, std::format("cannot start DuckDB: {}", message));
+    throw Error(ErrorKind::kTransient, "cannot start DuckDB: " + duck::TakeText(message));
   }
   Assert(
       duckdb_connect(session_->database.get(), session_->connection.out()) == duck::State::kSuccess,
@@ -156,9 +185,24 @@ void Database::AddTable(const TableName& name, TableScan scan) {
 }
 
 std::string Database::SyntaxTree(std::string_view sql) {
-  const auto row =
-      Prepare(std::format("select json_serialize_sql({})", StringLiteral(sql))).Run().next();
-  return static_cast<const arrow::StringArray&>(*row->column(0)).GetString(0);
+  return Texts(std::format("select json_serialize_sql({})", StringLiteral(sql))).front();
+}
+
+std::string Database::Plan(std::string_view sql) {
+  return Texts(std::format("select json_serialize_plan({}, optimize := false, skip_null := true, "
+                           "skip_empty := true)",
+                           StringLiteral(sql)))
+      .front();
+}
+
+std::vector<std::string> Database::Texts(const std::string& sql) {
+  const QueryResult result = Prepare(sql).Run();
+  std::vector<std::string> texts;
+  while (const auto batch = result.next()) {
+    for (const auto text : static_cast<const arrow::StringArray&>(*batch->column(0)))
+      texts.emplace_back(text.value());
+  }
+  return texts;
 }
 
 PreparedQuery Database::Prepare(const std::string& sql) {

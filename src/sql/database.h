@@ -7,9 +7,11 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/units.h"
 #include "model/schema.h"
@@ -48,6 +50,9 @@ class PreparedQuery {
   // DuckDB's message, which may quote a cell.
   QueryResult Run() const;
 
+  // In the types that would store them. Throws a config error for a column that none can.
+  Schema Columns() const;
+
  private:
   friend class Database;
   struct State;
@@ -63,6 +68,8 @@ struct DatabaseOptions {
   // Made when first needed, in a parent that exists, and removed at the end. If it is empty,
   // nothing spills.
   std::filesystem::path spill_dir;
+
+  bool keeps_order = true;  // Where the SQL asks for none. It costs memory with several threads.
 };
 
 // An in-memory DuckDB, in UTC, whose SQL can reach no file, network, extension or setting. One
@@ -75,6 +82,12 @@ class Database {
   // column whose name differs from an earlier one's only by case gets the suffix "_1", "_2"...
   void AddTable(const TableName& name, TableScan scan);
 
+  // The bound plan of a SELECT, not optimized, as the JSON of DuckDB's json_serialize_plan.
+  std::string Plan(std::string_view sql);
+
+  // The first column of a query, which is text and never null.
+  std::vector<std::string> Texts(const std::string& sql);
+
   // The syntax tree of SELECT statements, as the JSON of DuckDB's json_serialize_sql. It has
   // "error": true for a syntax error or another kind of statement. Nothing is bound or run.
   std::string SyntaxTree(std::string_view sql);
@@ -82,10 +95,16 @@ class Database {
   // Takes one statement. Throws a config error with DuckDB's explanation.
   PreparedQuery Prepare(const std::string& sql);
 
- private:
+  // Takes any statements. Throws like PreparedQuery::Run.
   void Execute(const std::string& sql);
 
+ private:
   std::shared_ptr<DatabaseSession> session_;
 };
+
+std::string StringLiteral(std::string_view text);
+
+// The functions whose result can differ for equal arguments, in lower case.
+const std::set<std::string>& UnstableFunctions();
 
 }  // namespace headwater

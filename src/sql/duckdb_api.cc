@@ -1,10 +1,16 @@
 #include "sql/duckdb_api.h"
 
+#include <memory>
 #include <string>
 
 #include "base/error.h"
 
 namespace headwater::duck {
+
+std::string TakeText(char* text) {
+  const std::unique_ptr<char, Deleter> owned(text, duckdb_free);
+  return text;
+}
 
 void Converted(ErrorData* outcome) {
   const Owned<ErrorData, duckdb_destroy_error_data> owned(outcome);

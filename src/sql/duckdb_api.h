@@ -5,6 +5,7 @@
 #include <arrow/c/abi.h>
 
 #include <cstdint>
+#include <string>
 #include <utility>
 
 namespace headwater::duck {
@@ -33,17 +34,32 @@ enum class State : uint32_t { kSuccess, kError };
 
 enum class TypeId : uint32_t {
   kBoolean = 1,
+  kTinyint = 2,
+  kSmallint = 3,
   kInteger = 4,
   kBigint = 5,
+  kUtinyint = 6,
+  kUsmallint = 7,
+  kUinteger = 8,
+  kUbigint = 9,
   kFloat = 10,
   kDouble = 11,
   kTimestamp = 12,
   kDate = 13,
   kTime = 14,
+  kHugeint = 16,
   kVarchar = 17,
   kBlob = 18,
+  kDecimal = 19,
+  kTimestampS = 20,
+  kTimestampMs = 21,
+  kEnum = 23,
+  kList = 24,
+  kStruct = 25,
   kUuid = 27,
   kTimestampTz = 31,
+  kArray = 33,
+  kNull = 36,
 };
 
 enum class ErrorType : uint32_t { kIo = 28, kOutOfMemory = 33 };
@@ -66,6 +82,9 @@ void duckdb_disconnect(Connection** connection);
 State duckdb_prepare(Connection* connection, const char* sql, Prepared** prepared);
 const char* duckdb_prepare_error(Prepared* prepared);
 State duckdb_execute_prepared_streaming(Prepared* prepared, Result* result);
+uint64_t duckdb_prepared_statement_column_count(Prepared* prepared);
+char* duckdb_prepared_statement_column_name(Prepared* prepared, uint64_t column);
+LogicalType* duckdb_prepared_statement_column_logical_type(Prepared* prepared, uint64_t column);
 void duckdb_destroy_prepare(Prepared** prepared);
 
 State duckdb_query(Connection* connection, const char* sql, Result* result);
@@ -81,6 +100,14 @@ LogicalType* duckdb_create_logical_type(TypeId id);
 LogicalType* duckdb_create_decimal_type(uint8_t width, uint8_t scale);
 LogicalType* duckdb_create_list_type(LogicalType* element);
 LogicalType* duckdb_create_struct_type(LogicalType** types, const char** names, uint64_t count);
+TypeId duckdb_get_type_id(LogicalType* type);
+uint8_t duckdb_decimal_width(LogicalType* type);
+uint8_t duckdb_decimal_scale(LogicalType* type);
+LogicalType* duckdb_list_type_child_type(LogicalType* type);
+LogicalType* duckdb_array_type_child_type(LogicalType* type);
+uint64_t duckdb_struct_type_child_count(LogicalType* type);
+char* duckdb_struct_type_child_name(LogicalType* type, uint64_t child);
+LogicalType* duckdb_struct_type_child_type(LogicalType* type, uint64_t child);
 void duckdb_destroy_logical_type(LogicalType** type);
 
 Vector* duckdb_data_chunk_get_vector(Chunk* chunk, uint64_t column);
@@ -161,6 +188,9 @@ class Owned {
 
 using OwnedChunk = Owned<Chunk, duckdb_destroy_data_chunk>;
 using OwnedType = Owned<LogicalType, duckdb_destroy_logical_type>;
+
+// Takes a string that DuckDB has allocated.
+std::string TakeText(char* text);
 
 // Takes what a conversion to or from Arrow returned, and throws a bug if it failed.
 void Converted(ErrorData* outcome);

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <format>
 #include <regex>
-#include <set>
 #include <system_error>
 #include <thread>
 #include <utility>
 
 #include "base/random.h"
+#include "sql/references.h"
 
 namespace headwater {
 namespace {
@@ -55,33 +55,6 @@ nlohmann::json ReadingStatement(Database& database, const std::string& sql) {
   return tree;
 }
 
-TableName Folded(const TableName& table) { return {FoldCase(table.schema), FoldCase(table.name)}; }
-
-struct References {
-  std::set<TableName> tables;  // Folded.
-  bool catalog = false;        // The SQL asks what tables there are.
-};
-
-void Collect(const nlohmann::json& node, References& references) {
-  if (node.is_object()) {
-    const auto text = [&](const char* key) {
-      const auto found = node.find(key);
-      return found != node.end() && found->is_string() ? found->get<std::string>() : std::string();
-    };
-    if (text("type") == "BASE_TABLE") {
-      const TableName table = Folded({text("schema_name"), text("table_name")});
-      references.tables.insert({table.schema.empty() ? "main" : table.schema, table.name});
-      references.catalog |= table.schema == "information_schema" || table.schema == "pg_catalog";
-    }
-    references.catalog |=
-        text("type") == "SHOW_REF" && node.value("query", nlohmann::json()).is_null();
-    references.catalog |= text("function_name").starts_with("duckdb_");
-  }
-  if (node.is_structured()) {
-    for (const nlohmann::json& child : node) Collect(child, references);
-  }
-}
-
 std::string ListTables(const std::vector<TableName>& tables) {
   constexpr size_t kShown = 8;
   if (tables.empty()) return "The config has no tables.";
@@ -102,7 +75,7 @@ QueryResult QueryLake(const Lake& lake, const std::string& sql) {
 
   Database database(OptionsFor(lake));
   References references;
-  Collect(ReadingStatement(database, sql), references);
+  references.Collect(ReadingStatement(database, sql));
   for (const TableName& table : lake.tables) {
     const bool named = references.tables.contains(Folded(table));
     if (!named && !references.catalog) continue;

@@ -27,24 +27,6 @@ using Names = std::set<std::string>;
 // The line break ends a trailing comment.
 std::string Parenthesized(const std::string& condition) { return "(" + condition + "\n)"; }
 
-// The functions whose result can differ for equal arguments. Macros declare no stability, and the
-// local clocks declare the wrong one.
-Names ListUnstableFunctions(Database& database) {
-  const QueryResult result = database
-                                 .Prepare(R"(
-      select distinct lower(function_name) from duckdb_functions()
-      where stability <> 'CONSISTENT' or starts_with(function_name, 'current_')
-         or regexp_matches(macro_definition, 'current_|\(SELECT '))")
-                                 .Run();
-  Names names;
-  while (const auto batch = result.next()) {
-    for (const auto name : static_cast<const arrow::StringArray&>(*batch->column(0))) {
-      names.emplace(*name);
-    }
-  }
-  return names;
-}
-
 // Walks a syntax tree, refuses what looks beyond the row, and gathers the columns.
 class ConditionWalker {
  public:
@@ -157,8 +139,7 @@ std::vector<ColumnMention> ParseCondition(const std::string& condition) {
   // to another clause or statement.
   ParseSelectItem(database, condition);
   const Json tree = ParseSelectItem(database, Parenthesized(condition));
-  static const Names unstable = ListUnstableFunctions(database);
-  return ConditionWalker(unstable).Mentions(tree);
+  return ConditionWalker(UnstableFunctions()).Mentions(tree);
 }
 
 bool IsClockKeyword(const std::string& name) {

@@ -13,6 +13,7 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "sql/types.h"
 
 namespace headwater {
 namespace {
@@ -43,51 +44,6 @@ struct Cursor {
 template <typename T>
 void Delete(void* object) {
   delete static_cast<T*>(object);
-}
-
-OwnedType ToDuckDb(const Type& type) {
-  const auto simple = [](TypeId id) { return OwnedType(duckdb_create_logical_type(id)); };
-  switch (type.kind) {
-    case TypeKind::kBoolean:
-      return simple(TypeId::kBoolean);
-    case TypeKind::kInt:
-      return simple(TypeId::kInteger);
-    case TypeKind::kLong:
-      return simple(TypeId::kBigint);
-    case TypeKind::kFloat:
-      return simple(TypeId::kFloat);
-    case TypeKind::kDouble:
-      return simple(TypeId::kDouble);
-    case TypeKind::kDecimal:
-      return OwnedType(duckdb_create_decimal_type(type.precision, type.scale));
-    case TypeKind::kDate:
-      return simple(TypeId::kDate);
-    case TypeKind::kTime:
-      return simple(TypeId::kTime);
-    case TypeKind::kTimestamp:
-      return simple(TypeId::kTimestamp);
-    case TypeKind::kTimestampTz:
-      return simple(TypeId::kTimestampTz);
-    case TypeKind::kString:
-      return simple(TypeId::kVarchar);
-    case TypeKind::kUuid:
-      return simple(TypeId::kUuid);
-    case TypeKind::kBinary:
-      return simple(TypeId::kBlob);
-    case TypeKind::kList:
-      return OwnedType(duckdb_create_list_type(ToDuckDb(type.element()).get()));
-    case TypeKind::kStruct: {
-      std::vector<OwnedType> owned;
-      std::vector<duck::LogicalType*> types;
-      std::vector<const char*> names;
-      for (const Field& field : type.children) {
-        types.push_back(owned.emplace_back(ToDuckDb(field.type)).get());
-        names.push_back(field.name.c_str());
-      }
-      return OwnedType(duckdb_create_struct_type(types.data(), names.data(), names.size()));
-    }
-  }
-  std::unreachable();
 }
 
 // Marks UUIDs, which DuckDB would otherwise take for blobs.

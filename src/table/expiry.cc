@@ -21,6 +21,12 @@ auto FindTimeField(const iceberg::PartitionSpec& spec) {
 
 }  // namespace
 
+std::optional<int> PartitionTimeColumn(const iceberg::PartitionSpec& spec, const Schema& schema) {
+  const auto field = FindTimeField(spec);
+  if (field == spec.end()) return std::nullopt;
+  return iceberg::SourceColumn(*field, schema);
+}
+
 std::optional<Timestamp> PartitionStart(const iceberg::Table& table, Timestamp time) {
   const auto field = FindTimeField(table.spec());
   if (field == table.spec().end()) return std::nullopt;

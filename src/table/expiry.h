@@ -10,6 +10,9 @@
 // `retain` drops whole partitions, by the first of the table's partition fields that is a time's.
 namespace headwater {
 
+// The column that it goes by, if there is one.
+std::optional<int> PartitionTimeColumn(const iceberg::PartitionSpec& spec, const Schema& schema);
+
 // The start of the partition that holds `time`. Nothing if the table has no such field.
 std::optional<Timestamp> PartitionStart(const iceberg::Table& table, Timestamp time);
 

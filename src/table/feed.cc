@@ -17,15 +17,6 @@ constexpr int64_t kBytesPerKey = 64;
 constexpr int64_t kMaxSideBytes = 16 * kMiB;
 constexpr size_t kMaxSlice = 32768;
 
-// The file's live rows that `other` does not have.
-roaring::Roaring RowsMissingFrom(const FileSet& other, const FileSet::File& file) {
-  if (file.removal_staged) return {};
-  if (const std::optional<FileNumber> twin = other.Find(file.path)) {
-    return other[*twin].deleted - file.deleted;
-  }
-  return file.LiveRows();
-}
-
 bool SameCells(const arrow::RecordBatch& a, int64_t row_a, const arrow::RecordBatch& b,
                int64_t row_b) {
   const auto options = arrow::EqualOptions::Defaults().nans_equal(true);
@@ -57,27 +48,19 @@ Feed::Feed(const iceberg::Table& table, const iceberg::Snapshot* from, const ice
       return !std::ranges::contains(then.fields, field.id, &Field::id);
     });
   }
-  const int64_t rows =
-      from_.CountRowsMissingFrom(to_.files) + to_.CountRowsMissingFrom(from_.files);
+  from_.own = RowSet::Missing(from_.files, to_.files);
+  to_.own = RowSet::Missing(to_.files, from_.files);
+  const int64_t rows = from_.own.size() + to_.own.size();
   passes_ = (rows * kBytesPerKey + memory_bytes - 1) / memory_bytes;
 }
 
-int64_t Feed::Side::CountRowsMissingFrom(const FileSet& other) const {
-  uint64_t count = 0;
-  for (const FileNumber file : files.numbers())
-    count += RowsMissingFrom(other, files[file]).cardinality();
-  return static_cast<int64_t>(count);
-}
-
 // Of this pass, by key.
-std::vector<Feed::Version> Feed::ReadVersions(const Side& side, const Side& other) const {
+std::vector<Feed::Version> Feed::ReadVersions(const Side& side) const {
   std::vector<Version> versions;
-  for (const FileNumber number : side.files.numbers()) {
-    const FileSet::File& file = side.files[number];
-    VisitVersions(store_, matched_, file, RowsMissingFrom(other.files, file),
-                  [&](const RowVersion& row) {
-                    if (row.key.Bucket(passes_) == pass_) versions.push_back({row, number});
-                  });
+  for (const auto& [number, rows] : side.own.files()) {
+    VisitVersions(store_, matched_, side.files[number], rows, [&](const RowVersion& row) {
+      if (row.key.Bucket(passes_) == pass_) versions.push_back({row, number});
+    });
   }
   std::ranges::sort(versions, {}, &Version::key);
   return versions;
@@ -86,9 +69,9 @@ std::vector<Feed::Version> Feed::ReadVersions(const Side& side, const Side& othe
 void Feed::MatchKeys() {
   changes_.clear();
   next_change_ = 0;
-  const std::vector<Version> gone = ReadVersions(from_, to_);
+  const std::vector<Version> gone = ReadVersions(from_);
   auto old = gone.begin();
-  for (const Version& fresh : ReadVersions(to_, from_)) {
+  for (const Version& fresh : ReadVersions(to_)) {
     for (; old != gone.end() && old->key < fresh.key; ++old) changes_.push_back({old->place(), {}});
     if (old == gone.end() || old->key != fresh.key) {
       changes_.push_back({{}, fresh.place()});

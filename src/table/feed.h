@@ -12,6 +12,7 @@
 #include "table/file_scan.h"
 #include "table/file_set.h"
 #include "table/row_fetcher.h"
+#include "table/row_set.h"
 
 namespace headwater {
 
@@ -47,10 +48,9 @@ class Feed {
     Side(const iceberg::Table& table, const iceberg::Snapshot* snapshot)
         : files(table, snapshot), fetcher(table.store(), files) {}
 
-    int64_t CountRowsMissingFrom(const FileSet& other) const;
-
     FileSet files;
     RowFetcher fetcher;
+    RowSet own;
   };
 
   struct Change {
@@ -59,7 +59,7 @@ class Feed {
     bool may_be_a_move = false;
   };
 
-  std::vector<Version> ReadVersions(const Side& side, const Side& other) const;
+  std::vector<Version> ReadVersions(const Side& side) const;
   void MatchKeys();
   std::optional<Batch> Fetch(std::span<const Change> changes);
 

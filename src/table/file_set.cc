@@ -143,6 +143,13 @@ void FileSet::Delete(RowLocation location) {
   file.staged_deletes.add(location.row);
 }
 
+void FileSet::Delete(FileNumber number, const roaring::Roaring& rows) {
+  File& file = files_.at(number);
+  Assert(!file.deleted.intersect(rows), "a row is deleted once");
+  file.deleted |= rows;
+  file.staged_deletes |= rows;
+}
+
 // In order, since a large table's bitmaps do not fit the processor's cache.
 void FileSet::DeleteAll(std::vector<RowLocation> locations) {
   std::ranges::sort(locations, {}, &RowLocation::Rank);
@@ -151,11 +158,8 @@ void FileSet::DeleteAll(std::vector<RowLocation> locations) {
     roaring::Roaring rows;
     roaring::BulkContext context;
     for (const RowLocation location : group) rows.addBulk(context, location.row);
-    File& file = files_.at(group.front().file);
-    Assert(rows.cardinality() == group.size() && !file.deleted.intersect(rows),
-           "a row is deleted once");
-    file.deleted |= rows;
-    file.staged_deletes |= rows;
+    Assert(rows.cardinality() == group.size(), "a row is deleted once");
+    Delete(group.front().file, rows);
   }
 }
 

@@ -74,6 +74,9 @@ class FileSet {
   // Moves the committed state on to the table's current snapshot, and keeps what is staged.
   Difference Advance(const iceberg::Table& table);
 
+  // Likewise to any snapshot, or to none.
+  Difference MoveTo(const iceberg::Table& table, const iceberg::Snapshot* snapshot);
+
   FileNumber next_number() const { return next_number_; }
   std::vector<FileNumber> numbers() const;  // Ascending.
   bool Contains(FileNumber file) const { return files_.contains(file); }
@@ -95,6 +98,7 @@ class FileSet {
   // These stage a change.
   FileNumber Add(const iceberg::DataFile& file);
   void Delete(RowLocation location);
+  void Delete(FileNumber number, const roaring::Roaring& rows);
   void DeleteAll(std::vector<RowLocation> locations);
   void Remove(FileNumber file) { files_.at(file).removal_staged = true; }
 
@@ -108,7 +112,6 @@ class FileSet {
                      const std::set<std::string>& removed);
 
  private:
-  Difference MoveTo(const iceberg::Table& table, const iceberg::Snapshot* snapshot);
   DeleteFile ReadDeleteFile(const iceberg::Table& table, const iceberg::DataFile& stored) const;
   void RecountDeletes(Difference& difference);
   File Extract(FileNumber file);

@@ -21,9 +21,22 @@ using iceberg::Table;
 
 constexpr int kMaxAttempts = 50;
 
-// A consumer's tags are "consumer.NAME" for where it finished, and "consumer.NAME.N" for each
-// snapshot that it is heading for, by sequence number.
-constexpr std::string_view kConsumerPrefix = "consumer.";
+void CheckName(const std::string& name) {
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; };
+  if (name.empty() || std::isalpha(static_cast<unsigned char>(name.front())) == 0 ||
+      !std::ranges::all_of(name, allowed) || name == "main" || name == kOwnTag) {
+    throw Error(ErrorKind::kConfig, std::format("\"{}\" cannot name a pin or a consumer", name),
+                "Begin with a letter, and go on with letters, digits, _ and -. The names main and "
+                "headwater are taken.");
+  }
+}
+
+const Snapshot& Current(const Table& table) {
+  if (table.current() != nullptr) return *table.current();
+  throw Error(ErrorKind::kInput, "it has no snapshot yet", "Copy it with: headwater run --once");
+}
+
+}  // namespace
 
 void Retrying(Table& table, const std::function<void()>& commit) {
   for (int attempt = 1;; ++attempt) {
@@ -37,29 +50,11 @@ void Retrying(Table& table, const std::function<void()>& commit) {
   }
 }
 
-void CheckName(const std::string& name) {
-  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; };
-  if (name.empty() || std::isalpha(static_cast<unsigned char>(name.front())) == 0 ||
-      !std::ranges::all_of(name, allowed) || name == "main" || name == kOwnTag) {
-    throw Error(ErrorKind::kConfig, std::format("\"{}\" cannot name a pin or a consumer", name),
-                "Begin with a letter, and go on with letters, digits, _ and -. The names main and "
-                "headwater are taken.");
-  }
-}
-
-// Empty if the tag is not a consumer's.
 std::string_view ConsumerOf(std::string_view tag) {
   if (!tag.starts_with(kConsumerPrefix)) return {};
   tag.remove_prefix(kConsumerPrefix.size());
-  return tag.substr(0, tag.find('.'));
+  return tag.substr(0, tag.rfind('.'));
 }
-
-const Snapshot& Current(const Table& table) {
-  if (table.current() != nullptr) return *table.current();
-  throw Error(ErrorKind::kInput, "it has no snapshot yet", "Copy it with: headwater run --once");
-}
-
-}  // namespace
 
 std::optional<Timestamp> ParseTime(const std::string& text) {
   if (const std::optional<Timestamp> time = ParseTimestamp(text)) return time;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "iceberg/table.h"
@@ -9,6 +11,16 @@
 // A table's past, and the edits that keep it or go back to it. Each edit is one commit, which is
 // made again on the newest version if another writer comes first.
 namespace headwater {
+
+// Calls `commit` until it meets no conflict, with the table at its newest version after each.
+void Retrying(iceberg::Table& table, const std::function<void()>& commit);
+
+// A consumer's tags are "consumer.NAME" for where it finished, and "consumer.NAME.N" for each
+// snapshot that it is heading for, by sequence number.
+inline constexpr std::string_view kConsumerPrefix = "consumer.";
+
+// Empty if the tag is not a consumer's.
+std::string_view ConsumerOf(std::string_view tag);
 
 // A time, or a duration ago.
 std::optional<Timestamp> ParseTime(const std::string& text);

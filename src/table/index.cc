@@ -65,7 +65,14 @@ std::vector<Match> Probe(const IndexRun& run, std::span<const std::optional<File
 
 Index::Index(const iceberg::Table& table, const FileSet& files,
              const std::filesystem::path& cache_dir, int64_t resident_bytes)
-    : files_(files), folder_(FolderOf(table, cache_dir)), resident_bytes_(resident_bytes) {
+    : Index(table, files,
+            {FolderOf(table, cache_dir), KeyFields({table.schema().fields, ColumnsOf(table)}),
+             [](const auto& keys) { return HashLeadingKey(*keys, keys->num_columns()); }},
+            resident_bytes) {}
+
+Index::Index(const iceberg::Table& table, const FileSet& files, Subject subject,
+             int64_t resident_bytes)
+    : files_(files), subject_(std::move(subject)), resident_bytes_(resident_bytes) {
   Cover(table, files.numbers());
 }
 
@@ -87,7 +94,7 @@ std::vector<int> Index::ColumnsOf(const iceberg::Table& table) {
 }
 
 void Index::Cover(const iceberg::Table& table, std::span<const FileNumber> files) {
-  if (ColumnsOf(table).empty()) return;
+  if (subject_.fields.empty()) return;
   std::set<FileNumber> wanted(files.begin(), files.end());
   OpenRuns(LastRollback(table), wanted);
   std::vector<FileNumber> group;
@@ -107,7 +114,7 @@ void Index::OpenRuns(int64_t last_rollback, std::set<FileNumber>& wanted) {
   unused_.clear();
   std::vector<std::shared_ptr<const IndexRun>> found;
   std::error_code no_folder;
-  for (const auto& file : std::filesystem::directory_iterator(folder_, no_folder)) {
+  for (const auto& file : std::filesystem::directory_iterator(subject_.folder, no_folder)) {
     if (std::ranges::contains(runs_, file.path(),
                               [](const Run& run) { return run.stored->path(); })) {
       continue;
@@ -158,14 +165,13 @@ void Index::Add(std::shared_ptr<const IndexRun> stored) {
 }
 
 void Index::IndexFiles(const iceberg::Table& table, std::span<const FileNumber> files) {
-  const std::vector<Field> key_fields = KeyFields({table.schema().fields, ColumnsOf(table)});
   std::vector<IndexEntry> entries;
   for (uint32_t i = 0; i < files.size(); ++i) {
     const FileSet::File& file = files_[files[i]];
-    const auto next = iceberg::ParquetReader(table.store(), file.path).Scan(key_fields);
+    const auto next = iceberg::ParquetReader(table.store(), file.path).Scan(subject_.fields);
     uint32_t row = 0;
     while (const auto batch = next()) {
-      for (const KeyHash& hash : HashLeadingKey(*batch, key_fields.size())) {
+      for (const KeyHash& hash : subject_.hash(batch)) {
         if (!file.deleted.contains(row)) entries.push_back({hash, i, row});
         ++row;
       }
@@ -176,7 +182,7 @@ void Index::IndexFiles(const iceberg::Table& table, std::span<const FileNumber> 
 }
 
 void Index::WriteRun(std::span<const FileNumber> files, std::span<const IndexEntry> entries) {
-  IndexRunWriter writer(folder_, entries.size());
+  IndexRunWriter writer(subject_.folder, entries.size());
   for (const IndexEntry& entry : entries) writer.Add(entry);
   std::vector<std::string> paths;
   for (const FileNumber file : files) paths.push_back(files_[file].path);
@@ -259,7 +265,7 @@ void Index::StartMerge(ThreadPool& pool, size_t count) {
       merge.deleted.push_back(file.deleted - file.staged_deletes);
     }
   }
-  merge_ = pool.Submit([merge = std::move(merge), folder = folder_]() mutable {
+  merge_ = pool.Submit([merge = std::move(merge), folder = subject_.folder]() mutable {
     // The future keeps the task alive, and must not keep the inputs mapped.
     const IndexMerge taken = std::move(merge);
     auto merged = taken.Run(folder);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <future>
 #include <memory>
 #include <optional>
@@ -25,6 +26,16 @@ class Index {
   // indexes the files that they do not cover. At most `resident_bytes` of runs stay in memory.
   Index(const iceberg::Table& table, const FileSet& files, const std::filesystem::path& cache_dir,
         int64_t resident_bytes);
+
+  // What rows are found by: hashes that are computed from some of their columns.
+  struct Subject {
+    std::filesystem::path folder;
+    std::vector<Field> fields;
+    std::function<std::vector<KeyHash>(const std::shared_ptr<arrow::RecordBatch>&)> hash;
+  };
+
+  // Likewise for anything other than the table's own key, in a folder that is its alone.
+  Index(const iceberg::Table& table, const FileSet& files, Subject subject, int64_t resident_bytes);
 
   static std::filesystem::path FolderOf(const iceberg::Table& table,
                                         const std::filesystem::path& cache_dir);
@@ -81,7 +92,7 @@ class Index {
   void FinishMerge();
 
   const FileSet& files_;
-  std::filesystem::path folder_;
+  Subject subject_;
   int64_t resident_bytes_;
   std::vector<Run> runs_;                      // Oldest first.
   std::vector<std::filesystem::path> unused_;  // As the last look at the cache found.

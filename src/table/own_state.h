@@ -38,6 +38,9 @@ inline constexpr const char* kPausedProperty = "headwater.paused";
 inline constexpr const char* kRollbackProperty = "headwater.rollback";
 inline constexpr const char* kSweptProperty = "headwater.swept-until";
 
+// Set on every table that is computed from others.
+inline constexpr const char* kDerivedProperty = "headwater.derived";
+
 // Zero if it is not set.
 int64_t NumberProperty(const iceberg::Table& table, const char* name);
 

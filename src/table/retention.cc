@@ -4,6 +4,8 @@
 #include <bit>
 #include <ranges>
 
+#include "table/bookmark.h"
+
 namespace headwater {
 namespace {
 
@@ -44,6 +46,7 @@ std::set<iceberg::SnapshotId> Thin(const iceberg::Table& table, const Retention&
   std::set<iceberg::SnapshotId> expired = Thin(table.snapshots(), retention, Now());
   if (table.current() != nullptr) expired.erase(table.current()->id);
   for (const iceberg::SnapshotId named : table.refs() | std::views::values) expired.erase(named);
+  for (const iceberg::SnapshotId kept : Bookmarked(table)) expired.erase(kept);
   return expired;
 }
 

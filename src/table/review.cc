@@ -119,9 +119,10 @@ Review::Findings Review::Compare(const ChangeBatch& rows, std::span<const std::s
   for (const auto file : pairs | std::views::chunk_by([](const Pair& a, const Pair& b) {
                            return a.place.file == b.place.file;
                          })) {
-    roaring::Roaring& in_file = found[file.front().place.file];
+    roaring::Roaring in_file;
     roaring::BulkContext context;
     for (const Pair& pair : file) in_file.addBulk(context, pair.place.row);
+    found.Add(file.front().place.file, in_file);
   }
   ForEachKind([&](RowMarks& marks) { marks.Take(found); });
 
@@ -156,8 +157,7 @@ void Review::Visit(const RowSet& rows, const KeySink& sink) const {
   std::vector<Field> fields = KeyFields(table_.schema());
   const int width = static_cast<int>(fields.size());
   AddDeletedColumn(table_, fields);
-  for (const auto& [number, some] : rows) {
-    if (some.isEmpty()) continue;
+  for (const auto& [number, some] : rows.files()) {
     const NextBatch next = ScanRows(table_.store(), files_[number], fields, some);
     while (auto keys = next()) {
       if (keys->num_columns() > width) {

@@ -25,7 +25,7 @@ roaring::Roaring& RowMarks::RowsOf(FileNumber file) {
 }
 
 void RowMarks::Add(const RowSet& rows) {
-  for (const auto& [file, some] : rows) RowsOf(file) |= some;
+  for (const auto& [file, some] : rows.files()) RowsOf(file) |= some;
 }
 
 bool RowMarks::Contains(RowLocation row) const {
@@ -35,10 +35,10 @@ bool RowMarks::Contains(RowLocation row) const {
 
 RowSet RowMarks::Take(const RowSet& rows) {
   RowSet taken;
-  for (const auto& [file, some] : rows) {
+  for (const auto& [file, some] : rows.files()) {
     const auto found = marked_.find(file);
     if (found == marked_.end() || !found->second.rows.intersect(some)) continue;
-    taken[file] = found->second.rows & some;
+    taken.Add(file, found->second.rows & some);
     found->second.rows -= some;
   }
   return taken;

@@ -8,10 +8,9 @@
 #include "table/compaction.h"
 #include "table/file_set.h"
 #include "table/index.h"
+#include "table/row_set.h"
 
 namespace headwater {
-
-using RowSet = std::map<FileNumber, roaring::Roaring>;
 
 // Marks on rows, which follow a row when it is moved and go when we replace or delete it.
 class RowMarks {

@@ -15,19 +15,16 @@ ShardScope ShardOf(const ChangeBatch& changes, int64_t row) {
 }
 
 RowSet ShardRows::Of(const ShardScope& shard) {
+  if (!shard) return RowSet::AllOf(files_);
   std::erase_if(known_, [this](const auto& file) { return !files_.Contains(file.first); });
   RowSet found;
   for (const FileNumber number : files_.numbers()) {
     const FileSet::File& file = files_[number];
     if (file.removal_staged || file.live_rows() == 0) continue;
-    if (!shard) {
-      found[number] = file.LiveRows();
-      continue;
-    }
     if (!known_.contains(number)) known_[number] = Read(file);
     const ByShard& shards = known_[number];
     if (const auto rows = shards.find(*shard); rows != shards.end())
-      found[number] = rows->second - file.deleted;
+      found.Add(number, rows->second - file.deleted);
   }
   return found;
 }

@@ -234,10 +234,25 @@ int64_t Staging::DeleteWhere(std::span<const Field> columns, const RowFilter& fi
   return count;
 }
 
-void Staging::ReplaceFile(FileNumber file, std::vector<iceberg::DataFile> others) {
-  for (iceberg::DataFile& other : others) files_.Add(staged_.emplace_back(std::move(other)));
-  files_.Remove(file);
+void Staging::DeleteAt(const RowSet& rows) {
+  for (const auto& [number, own] : rows.files()) {
+    if (files_[number].committed && std::cmp_equal(own.cardinality(), files_[number].live_rows())) {
+      ReplaceFile(number);
+      continue;
+    }
+    files_.Delete(number, own);
+    in_progress_ = entangled_ = unjournaled_ = true;
+  }
+}
+
+void Staging::Adopt(std::vector<iceberg::DataFile> files) {
+  for (iceberg::DataFile& file : files) files_.Add(staged_.emplace_back(std::move(file)));
   in_progress_ = entangled_ = unjournaled_ = true;
+}
+
+void Staging::ReplaceFile(FileNumber file, std::vector<iceberg::DataFile> others) {
+  Adopt(std::move(others));
+  files_.Remove(file);
 }
 
 void Staging::DependOn(const std::string& path) {

@@ -13,6 +13,7 @@
 #include "table/journal.h"
 #include "table/merge.h"
 #include "table/review.h"
+#include "table/row_set.h"
 #include "table/tombstones.h"
 #include "table/writer_options.h"
 
@@ -39,6 +40,12 @@ class Staging {
 
   // Removes rows outright, whatever the table's rules. A race for one of them is a conflict.
   int64_t DeleteWhere(std::span<const Field> columns, const RowFilter& filter);
+
+  // Likewise by their places. A file that loses all its rows is removed.
+  void DeleteAt(const RowSet& rows);
+
+  // Adds files that are written already. The table must be opened again after the commit.
+  void Adopt(std::vector<iceberg::DataFile> files);
 
   // Removes a file with its rows, and puts these in its place. A race with another writer is a
   // conflict, and the table must be opened again after the commit unless there are none.

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "iceberg/catalog.h"
+#include "table/bookmark.h"
 #include "table/column_change.h"
 #include "table/delete_plan.h"
 #include "table/own_state.h"
@@ -242,6 +243,7 @@ void TableWriter::ForgetRemovedFiles(bool and_snapshots) {
     for (const iceberg::Snapshot* past : table_.snapshots()) {
       if (and_snapshots) update.edit.expired.insert(past->id);
     }
+    for (const iceberg::SnapshotId kept : Bookmarked(table_)) update.edit.expired.erase(kept);
     return TryToPublish(LatestState(), std::move(update));
   });
 }

@@ -56,7 +56,7 @@ class TableWriter {
   void Edit(const MakeEdit& make);
 
   // Commits the same rows, in manifests that tell of no removed file. It may also expire every
-  // earlier snapshot that no tag names.
+  // earlier snapshot that no tag or bookmark keeps.
   void ForgetRemovedFiles(bool and_snapshots);
 
   // Removes from the cache what this writer has no use for.

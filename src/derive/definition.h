@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/units.h"
+#include "model/table_name.h"
+#include "sql/statement.h"
+
+namespace headwater {
+
+struct TreeDefinition {
+  // A table whose rows are nodes.
+  struct From {
+    TableName table;
+    std::string id;
+    std::string parent;  // Empty if they are all roots.
+  };
+
+  enum class Inheritance { kUnion, kNearest };
+
+  std::vector<From> from;
+  std::vector<std::pair<std::string, Inheritance>> inherit;
+  std::string stop_at;
+};
+
+// How a table is computed from others.
+struct Derivation {
+  SqlText sql;  // A tree has only its place.
+  std::vector<SqlText> functions;
+  std::optional<TreeDefinition> tree;
+  std::optional<Duration> every;
+};
+
+}  // namespace headwater

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "derive/derived_state.h"
+#include "derive/rebuild.h"
+#include "derive/refresher.h"
+
+namespace headwater {
+
+// What the derived tables of a process share.
+struct DeriveContext {
+  ThreadPool& pool;  // For merging indexes.
+  ThreadPool& upkeep_pool;
+  bool once = false;           // Every table is due, whatever its `every`.
+  bool keeps_no_past = false;  // No input is to keep a snapshot before the one that was last read.
+  std::stop_token stop;
+};
+
+// The snapshots that a table is to be computed from.
+struct Target {
+  std::vector<Version> inputs;
+  std::map<std::string, DerivedState::Origin> origins;
+};
+
+// Keeps one derived table. After any error, drop it. One thread at a time uses it.
+class DerivedTable {
+ public:
+  // Both must outlive it.
+  DerivedTable(const DerivedSpec& spec, const DeriveContext& context);
+
+  // Commits the table's rows for the target, unless it has them, is paused, or is not yet due.
+  void Advance(const Target& target);
+
+  // Takes in what others have committed, and does what upkeep is due.
+  void KeepUp();
+
+  // Null until it has been created.
+  const iceberg::Table* table() const;
+
+ private:
+  bool IsDue(const Target& target) const;
+  void Bind(const Target& target);
+  void Open();
+  bool AdvanceInputs(const Target& target);
+  void BuildAnew(const Target& target);
+  void Backfill(const Target& target, const BackfillRequest& request);
+  void Commit(const Target& target, const Rebuilt& rebuilt);
+
+  const DerivedSpec& spec_;
+  const DeriveContext& context_;
+  std::optional<iceberg::Table> stored_;  // Until it is opened for writing.
+  std::optional<Output> output_;
+  std::optional<DerivedState> state_;
+  Timestamp upkeep_at_;
+
+  std::vector<InputLayout> layouts_;
+  std::optional<Program> program_;
+  Inputs inputs_;
+  std::optional<Refresher> refresher_;
+};
+
+// The range that a backfill between two times would compute. Throws an input or config error.
+TimeRange RangeToBackfill(const Program& program, const Inputs& inputs, const iceberg::Table& table,
+                          const BackfillRequest& request);
+
+}  // namespace headwater

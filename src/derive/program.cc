@@ -1,0 +1,196 @@
+#include "derive/program.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <format>
+#include <ranges>
+#include <utility>
+
+#include "base/error.h"
+#include "base/random.h"
+#include "derive/key_index.h"
+#include "derive/tree.h"
+#include "table/compaction.h"
+#include "table/definition.h"
+#include "table/expiry.h"
+#include "table/file_scan.h"
+
+namespace headwater {
+namespace {
+
+std::string Digest(std::string_view text) {
+  return std::format("{:016x}", XXH3_64bits(text.data(), text.size()));
+}
+
+std::string TextOf(const Select& select) {
+  std::string text = select.sql.text;
+  for (const SqlText& file : select.functions) text += file.text;
+  for (const Select::Table& table : select.tables) text += table.view;
+  return text;
+}
+
+// `select *` leaves out the columns that say when a row was written, unless the SQL names them.
+Select::Table AsSeen(const InputSpec& input, Schema schema, bool names_written_at) {
+  const bool has_twins =
+      input.unique_across_shards && schema.Find(kShardColumn) && !schema.key.empty();
+  std::erase_if(schema.fields, [&](const Field& field) {
+    return (field.name == kOrderColumn && field.type.kind == TypeKind::kBinary) ||
+           (field.name == kWrittenAtColumn && !names_written_at && !has_twins);
+  });
+  if (!has_twins) return {input.name, schema};
+  std::vector<std::string> key;
+  for (const Field& field : KeyFields(schema)) {
+    if (field.name != kShardColumn) key.push_back(QuoteIdentifier(field.name));
+  }
+  return {input.name, schema, std::nullopt,
+          std::format("select * {} from given qualify row_number() over (partition by {} order by "
+                      "_written_at desc, _shard) = 1",
+                      names_written_at ? "" : "exclude (_written_at)", Joined(key))};
+}
+
+void SetKey(const std::vector<std::string>& key, Schema& columns) {
+  for (const std::string& name : key) {
+    const std::optional<int> column = columns.Find(name);
+    const auto refuse = [&](std::string_view cause) {
+      throw Error(ErrorKind::kConfig, std::format("the key \"{}\" {}", name, cause),
+                  "Name columns of the result that tell its rows apart, or remove `key`.");
+    };
+    if (!column) refuse("is not one of its columns");
+    Field& field = columns.fields[column.value()];
+    if (field.type.is_nested() || field.type.kind == TypeKind::kFloat ||
+        field.type.kind == TypeKind::kDouble)
+      refuse("cannot be of type " + field.type.ToString());
+    field.required = true;
+    columns.key.push_back(*column);
+  }
+}
+
+// A formula is spelt from the plan, and DuckDB may not take it back.
+bool CanBeComputed(const Scope& scope, std::span<const Schema> inputs) {
+  Scope::Port terms;
+  for (const Scope::Root& root : scope.roots)
+    terms.insert(terms.end(), root.port.begin(), root.port.end());
+  for (const Scope::Link& link : scope.links) {
+    terms.insert(terms.end(), link.from.begin(), link.from.end());
+    terms.insert(terms.end(), link.to.begin(), link.to.end());
+  }
+  try {
+    for (const Scope::Term& term : terms)
+      KeyHasher(term.key, inputs[scope.nodes[term.node]]).fields();
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kConfig) throw;
+    return false;
+  }
+}
+
+void Analyse(const Plan& plan, std::span<const InputLayout> layouts, Program& program) {
+  const auto inputs = program.select.tables | std::views::transform(&Select::Table::columns) |
+                      std::ranges::to<std::vector>();
+  for (int input = 0; input < std::ssize(inputs); ++input) {
+    program.scope.whole.insert(input);
+    if (!plan.result)
+      program.used[input] = std::views::iota(0, static_cast<int>(inputs[input].fields.size())) |
+                            std::ranges::to<std::set>();
+    if (plan.result && layouts[input].time_column)
+      program.time_columns[input] =
+          FindRounding(*plan.result, program.columns, input, *layouts[input].time_column);
+  }
+  if (!plan.result) return;
+  if (Scope scope = FindScope(*plan.result, inputs); CanBeComputed(scope, inputs))
+    program.scope = std::move(scope);
+  if (!plan.totals || !plan.unstable.empty()) return;
+  if (Scope rows = FindScope(*plan.totals->rows, inputs);
+      rows.is_closed && CanBeComputed(rows, inputs))
+    program.adding = {plan.totals->roles, std::move(rows)};
+}
+
+std::string DescribeColumns(const Program& program) {
+  std::string text = Type::Struct(program.columns.fields).ToString();
+  for (const int column : program.columns.key) text += std::format(" {}", column);
+  for (const auto& [table, used] : std::views::zip(program.select.tables, program.used)) {
+    text += "\n" + table.name.ToString();
+    for (const int column : used) {
+      const Field& field = table.columns.fields[column];
+      text +=
+          std::format(" {} {} {}", std::to_underlying(field.id), field.name, field.type.ToString());
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+InputLayout InputLayout::Of(const iceberg::Table& table) {
+  return {table.schema(), PartitionTimeColumn(table.spec(), table.schema())};
+}
+
+Program Program::Compile(const DerivedSpec& spec, std::span<const InputLayout> inputs) {
+  const Derivation& derivation = spec.derivation;
+  Program program{.select = {derivation.sql, derivation.functions}};
+  program.time_columns.resize(inputs.size());
+  const bool names_written_at = FoldCase(TextOf(program.select)).contains(kWrittenAtColumn);
+  for (const auto& [input, layout] : std::views::zip(spec.inputs, inputs))
+    program.select.tables.push_back(AsSeen(input, layout.schema, names_written_at));
+
+  const auto at_its_place = [&](const auto& work) {
+    try {
+      return work();
+    } catch (const Error& error) {
+      throw error.About(derivation.sql.place);
+    }
+  };
+  std::optional<Tree> tree;
+  if (derivation.tree) {
+    tree = at_its_place([&] { return PlanTree(*derivation.tree, program.select.tables); });
+    program.select.sql.text = tree->sql;
+  }
+  const BoundSelect bound = Bind(program.select);
+  const Plan plan = Plan::Read(bound);
+  program.columns = bound.columns;
+  program.used = plan.used;
+  program.unstable = plan.unstable;
+  at_its_place([&] {
+    CheckNames(program.columns);
+    SetKey(tree ? tree->key : spec.key, program.columns);
+    SortColumns(Define(program.columns, {}, spec.partition_by).schema, spec.writer.files.sort_by);
+  });
+  if (tree) {
+    program.scope = tree->scope;
+  } else {
+    Analyse(plan, inputs, program);
+  }
+  program.fingerprint = {Digest(TextOf(program.select)), Digest(plan.essence),
+                         Digest(DescribeColumns(program))};
+  return program;
+}
+
+std::map<std::string, Program> CompileAll(std::span<const DerivedSpec> tables) {
+  std::map<std::string, Program> programs;
+  std::map<std::string, std::optional<InputLayout>> layouts;
+  for (const DerivedSpec& table : tables) {
+    std::vector<InputLayout> inputs;
+    for (const InputSpec& input : table.inputs) {
+      const auto [known, is_new] = layouts.try_emplace(input.name.ToString());
+      if (is_new) known->second = iceberg::Table::Load(input.catalog).transform(InputLayout::Of);
+      if (known->second) inputs.push_back(*known->second);
+    }
+    std::optional<InputLayout>& own = layouts[table.name];
+    if (inputs.size() < table.inputs.size()) continue;
+    const Program& program = programs[table.name] = Program::Compile(table, inputs);
+    const iceberg::Definition definition = Define(program.columns, {}, table.partition_by);
+    own = {definition.schema, PartitionTimeColumn(definition.spec, definition.schema)};
+  }
+  return programs;
+}
+
+DatabaseOptions DatabaseOptionsFor(const DerivedSpec& spec, int threads) {
+  constexpr int64_t kLeastWorkable = 48 * kMiB;
+  return {.threads = threads,
+          .memory_limit = std::max(spec.memory_bytes, kLeastWorkable),
+          .spill_dir = spec.cache_folder() / ("spill-" + RandomUuid()),
+          .keeps_order = false};
+}
+
+}  // namespace headwater
