@@ -99,7 +99,7 @@ void Chain::Turn(Member& member) {
       member.trouble->stops)
     return;
   if (!member.table) member.table.emplace(member.spec, context_);
-  member.table->KeepUp();
+  member.table->Refresh();
   member.table->Advance(*target);
   member.table->KeepUp();
   member.retry.NoteHeadway();

@@ -62,12 +62,9 @@ TimeRange RangeToBackfill(const Program& program, const Inputs& inputs, const ic
 }
 
 DerivedTable::DerivedTable(const DerivedSpec& spec, const DeriveContext& context)
-    : spec_(spec), context_(context), stored_(iceberg::Table::Load(spec.catalog)) {
+    : spec_(spec), context_(context) {
   std::error_code ignored;
   std::filesystem::create_directories(spec.cache_folder(), ignored);
-  if (!stored_) return;
-  CheckIsOurs(spec, *stored_);
-  state_ = DerivedState::Read(*stored_, LatestOwnSnapshot(*stored_));
 }
 
 const iceberg::Table* DerivedTable::table() const {
@@ -220,23 +217,29 @@ void DerivedTable::Commit(const Target& target, const Rebuilt& rebuilt) {
   if (rebuilt.edit.schema) output_->writer().Commit();
 }
 
-void DerivedTable::KeepUp() {
+void DerivedTable::Refresh() {
   if (!output_) {
-    if (stored_ && stored_->IsNewest()) return;
     stored_ = iceberg::Table::Load(spec_.catalog);
-    state_ = stored_ ? DerivedState::Read(*stored_, LatestOwnSnapshot(*stored_)) : std::nullopt;
-    return;
+    if (!stored_) return;
+    CheckIsOurs(spec_, *stored_);
+    state_ = DerivedState::Read(*stored_, LatestOwnSnapshot(*stored_));
+    return Open();
   }
-  if (!output_->table().IsNewest()) {
-    const iceberg::Properties before = OwnState(LatestOwnSnapshot(output_->table()));
-    output_->writer().Refresh();
-    if (OwnState(LatestOwnSnapshot(output_->table())) != before)
-      throw Error(ErrorKind::kConflict, "conflict: another process has computed it",
-                  "Run one process for each table.");
+  if (output_->table().IsNewest()) return;
+  const iceberg::Properties before = OwnState(LatestOwnSnapshot(output_->table()));
+  output_->writer().Refresh();
+  if (OwnState(LatestOwnSnapshot(output_->table())) != before)
+    throw Error(ErrorKind::kConflict, "conflict: another process has computed it",
+                "Run one process for each table.");
+}
+
+void DerivedTable::KeepUp() {
+  if (!output_ || IsPaused(output_->table())) return;
+  if (context_.once) {
+    output_->upkeep().Settle(context_.stop);
+  } else if (Now() >= upkeep_at_) {
+    upkeep_at_ = output_->upkeep().Step();
   }
-  if (IsPaused(output_->table())) return;
-  if (context_.once) output_->upkeep().Settle(context_.stop);
-  if (!context_.once && Now() >= upkeep_at_) upkeep_at_ = output_->upkeep().Step();
 }
 
 }  // namespace headwater

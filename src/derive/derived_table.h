@@ -36,7 +36,10 @@ class DerivedTable {
   // Commits the table's rows for the target, unless it has them, is paused, or is not yet due.
   void Advance(const Target& target);
 
-  // Takes in what others have committed, and does what upkeep is due.
+  // Takes in what others have committed.
+  void Refresh();
+
+  // Does what upkeep is due.
   void KeepUp();
 
   // Null until it has been created.

@@ -90,9 +90,6 @@ void Analyse(const Plan& plan, std::span<const InputLayout> layouts, Program& pr
                       std::ranges::to<std::vector>();
   for (int input = 0; input < std::ssize(inputs); ++input) {
     program.scope.whole.insert(input);
-    if (!plan.result)
-      program.used[input] = std::views::iota(0, static_cast<int>(inputs[input].fields.size())) |
-                            std::ranges::to<std::set>();
     if (plan.result && layouts[input].time_column)
       program.time_columns[input] =
           FindRounding(*plan.result, program.columns, input, *layouts[input].time_column);
@@ -150,6 +147,11 @@ Program Program::Compile(const DerivedSpec& spec, std::span<const InputLayout> i
   const Plan plan = Plan::Read(bound);
   program.columns = bound.columns;
   program.used = plan.used;
+  for (const auto& [used, table] : std::views::zip(program.used, program.select.tables)) {
+    if (!plan.result)
+      used = std::views::iota(0, static_cast<int>(table.columns.fields.size())) |
+             std::ranges::to<std::set>();
+  }
   program.unstable = plan.unstable;
   at_its_place([&] {
     CheckNames(program.columns);
@@ -166,6 +168,12 @@ Program Program::Compile(const DerivedSpec& spec, std::span<const InputLayout> i
   return program;
 }
 
+bool HasColumns(const iceberg::Table& table, const Program& program) {
+  const Schema stored = ColumnsOf(table);
+  return stored.key == program.columns.key &&
+         Type::Struct(stored.fields).Bare() == Type::Struct(program.columns.fields).Bare();
+}
+
 std::map<std::string, Program> CompileAll(std::span<const DerivedSpec> tables) {
   std::map<std::string, Program> programs;
   std::map<std::string, std::optional<InputLayout>> layouts;
@@ -180,7 +188,11 @@ std::map<std::string, Program> CompileAll(std::span<const DerivedSpec> tables) {
     if (inputs.size() < table.inputs.size()) continue;
     const Program& program = programs[table.name] = Program::Compile(table, inputs);
     const iceberg::Definition definition = Define(program.columns, {}, table.partition_by);
-    own = {definition.schema, PartitionTimeColumn(definition.spec, definition.schema)};
+    const std::optional<iceberg::Table> stored = iceberg::Table::Load(table.catalog);
+    own = stored && HasColumns(*stored, program)
+              ? InputLayout::Of(*stored)
+              : InputLayout{definition.schema,
+                            PartitionTimeColumn(definition.spec, definition.schema)};
   }
   return programs;
 }

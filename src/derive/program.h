@@ -59,6 +59,9 @@ struct Program {
   Fingerprint fingerprint;
 };
 
+// Whether the table has the program's columns and key.
+bool HasColumns(const iceberg::Table& table, const Program& program);
+
 // The programs of those tables whose inputs' columns are known, by name. Each table stands after
 // those that it reads, and gets the columns that they are to have. Throws a config error.
 std::map<std::string, Program> CompileAll(std::span<const DerivedSpec> tables);

@@ -101,12 +101,6 @@ void ComputeAll(const DerivedSpec& spec, const Program& program, const Inputs& i
            [&](const Batch& batch) { take(range.Cut(batch)); });
 }
 
-bool HasColumns(const iceberg::Table& table, const Program& program) {
-  const Schema stored = ColumnsOf(table);
-  return stored.key == program.columns.key &&
-         Type::Struct(stored.fields).Bare() == Type::Struct(program.columns.fields).Bare();
-}
-
 Rebuilt Rebuild(const DerivedSpec& spec, const Program& program, const Inputs& inputs,
                 TimeRange range, Output& output) {
   const iceberg::Table& table = output.table();

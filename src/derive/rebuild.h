@@ -42,7 +42,4 @@ struct Rebuilt {
 Rebuilt Rebuild(const DerivedSpec& spec, const Program& program, const Inputs& inputs,
                 TimeRange range, Output& output);
 
-// Whether the table has the program's columns and key.
-bool HasColumns(const iceberg::Table& table, const Program& program);
-
 }  // namespace headwater

@@ -41,10 +41,16 @@ void Refresher::Compute(const Gathering& gathering, const Sink& take) {
   Evaluate(statement(), program_.select, inputs_, gathering.Now(), take);
 }
 
-void Refresher::ComputeBefore(const Gathering& gathering, const Sink& take) {
-  if (!gathering.has_past()) return;
-  const NextBatch next = statement().Run(gathering.Before());
-  while (const Batch rows = next()) take(rows);
+bool Refresher::ComputeBefore(const Gathering& gathering, const Sink& take) {
+  if (!gathering.has_past()) return true;
+  try {
+    const NextBatch next = statement().Run(gathering.Before());
+    while (const Batch rows = next()) take(rows);
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kInput) throw;
+    return false;
+  }
 }
 
 bool Refresher::Refresh(Output& output) {
@@ -77,14 +83,9 @@ bool Refresher::ReplaceRows(Output& output) {
   gathering.Touch();
   gathering.Gather(Gone::kToo);
   Replacement replacement(output, spec_);
-  try {
-    ComputeBefore(gathering,
-                  [&](const Batch& rows) { replacement.Retract(rows, program_.scope.is_closed); });
-  } catch (const Error& error) {
-    // It did not fail on all the rows, so it has failed for lack of some.
-    if (error.kind() != ErrorKind::kInput) throw;
+  const bool by_key = program_.scope.is_closed;
+  if (!ComputeBefore(gathering, [&](const Batch& rows) { replacement.Retract(rows, by_key); }))
     return false;
-  }
   Compute(gathering, std::bind_front(&Replacement::Add, &replacement));
   return replacement.Finish();
 }
@@ -107,7 +108,7 @@ bool Refresher::AddUp(Output& output, const Program::Adding& adding) {
       std::ranges::copy(HashKeys(*rows, adder_->keys()), std::back_inserter(groups));
     };
   };
-  ComputeBefore(changes, keep_in(gone));
+  if (!ComputeBefore(changes, keep_in(gone))) return false;
   Compute(changes, keep_in(fresh));
   if (bytes > spec_.memory_bytes / 8) return false;
 

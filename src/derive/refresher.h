@@ -32,7 +32,9 @@ class Refresher {
 
   using Sink = std::function<void(const std::shared_ptr<arrow::RecordBatch>&)>;
   void Compute(const Gathering& gathering, const Sink& take);
-  void ComputeBefore(const Gathering& gathering, const Sink& take);
+
+  // False if the SQL fails. It did not on all the rows, so that is for lack of some.
+  bool ComputeBefore(const Gathering& gathering, const Sink& take);
   Statement& statement();
 
   const DerivedSpec& spec_;
