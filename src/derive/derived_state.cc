@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "sync/shard_state.h"
 #include "table/own_state.h"
 
 namespace headwater {

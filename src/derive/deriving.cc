@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "derive/chain.h"
+#include "sync/shard_state.h"
 #include "sync/tasks.h"
 
 namespace headwater {

@@ -10,6 +10,7 @@
 #include "derive/evaluation.h"
 #include "derive/replacement.h"
 #include "model/columns.h"
+#include "sync/shard_state.h"
 #include "table/column_change.h"
 #include "table/own_state.h"
 
