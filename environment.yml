@@ -17,6 +17,7 @@ dependencies:
   - libpq=18
   - mariadb-connector-c=3.4
   - librdkafka=2.14
+  - libhiredis=1.3
   - croaring=4.7
   - xxhash=0.8
   - nlohmann_json=3.12

@@ -14,12 +14,15 @@ from typing import NamedTuple
 
 from bench import (
     catchup,
+    chain,
     churn,
     debezium,
+    derived,
     engines,
     fetch,
     first_copy,
     lag,
+    lookups,
     message_data,
     messages,
     mysql,
@@ -60,6 +63,11 @@ BENCHMARKS = {
     "json-upserts": Benchmark(messages.measure_upserts, message_data.changes),
     "json-events": Benchmark(messages.measure_events, message_data.events),
     "kafka": Benchmark(messages.measure_kafka, messages.prepare_spark),
+    "chain": Benchmark(chain.measure),
+    "changes": Benchmark(derived.measure_changes, derived.prepare),
+    "lookups": Benchmark(lookups.measure),
+    "backfill": Benchmark(derived.measure_backfill, derived.prepare),
+    "tree": Benchmark(derived.measure_tree, derived.prepare),
 }
 
 

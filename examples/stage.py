@@ -51,5 +51,6 @@ def set_stage(script: str, description: str | None, seconds: float) -> Iterator[
     with ExitStack() as stack:
         folder = arguments.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         folder.mkdir(parents=True, exist_ok=True)
-        shutil.copy(example / "headwater.yaml", folder)
+        for file in example / "headwater.yaml", *example.glob("*.sql"):
+            shutil.copy(file, folder)
         yield Stage(stack, folder, arguments.seconds)

@@ -5,7 +5,9 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from uuid import UUID
 
+import pyarrow as pa
 import pytest
+from pyiceberg.catalog.sql import SqlCatalog
 
 from tests.harness.rows import normalise
 
@@ -231,6 +233,101 @@ def test_a_row_that_fails_stops_its_table_alone_until_it_is_mended(shop, orders,
     shop.assert_right()
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select id, note::int as n from {}",
+        "select user_id, sum(note::int) as n from {} group by all",
+        "select o.note::int + u.id as n from {} o left join raw.users u on u.id = o.user_id",
+    ],
+)
+def test_the_rejects_are_the_rows_that_fail_now(shop, orders, users, sql):
+    shop.put(orders, (5, 1, 1, "a-secret"))
+    t = shop.derive(sql.format("raw.orders"), on_error="reject")
+    good = "(from raw.orders where try_cast(note as int) is not null)"
+    expected = shop.derive(sql.format(good), "out.expected")
+    rejects = shop.lake.table("out.t_rejects")
+    notes = "select decode(bytes)->>'note' from t"
+    assert "a-secret" not in shop.lake.sync().log
+    assert t.rows() == expected.rows() and rejects.query(notes) == [("a-secret",)]
+    shop.put(orders, *((id, 1, 1, "bad" if id % 20 == 0 else "1") for id in range(10, 50)))
+    shop.lake.once("derive.commit:out.t=kill").is_killed()
+    shop.sync_by_scope()
+    assert t.rows() == expected.rows()
+    assert rejects.query(notes) == [("a-secret",), ("bad",), ("bad",)]
+    shop.lake.verify(t)
+    shop.put(orders, (20, 1, 1, "20"), (1, 1, 1, "worse"))
+    shop.lake.command("erase", orders.name, "--where", "id = 5").succeeds()
+    assert t.rows() == expected.rows() and rejects.query(notes) == [("bad",), ("worse",)]
+    assert shop.lake.places_that_hold("a-secret") == []
+
+
+def test_a_row_is_set_aside_for_what_it_looks_up_and_comes_back(shop, orders, users):
+    sql = JOIN.replace("u.country", "u.name::int as n")
+    shop.put(users, (2, "fr", "7"))
+    t = shop.derive(sql, on_error="reject")
+    shop.lake.sync()
+    t.assert_rows([(3, 30, 7), (4, 40, None)])
+    shop.put(users, (1, "de", "8"))
+    shop.sync_by_scope()
+    shop.assert_right()
+    assert shop.lake.table("out.t_rejects").rows() == []
+
+
+def test_a_table_that_another_engine_writes_is_read_and_never_touched(shop, tmp_path):
+    catalog = SqlCatalog("other", uri="sqlite://", warehouse=f"file://{tmp_path}/other")
+    catalog.create_namespace("db")
+    rows = pa.table({"id": [1, 2, 3], "g": ["a", "a", "b"]})
+    theirs = catalog.create_table("db.t", rows.schema)
+    theirs.append(rows)
+    external = shop.lake.declare("ext.t", external=theirs.location())
+    t = shop.derive("select g, sum(id)::bigint as total from ext.t group by g")
+    shop.lake.sync()
+    theirs.delete("id = 1")
+    theirs.append(rows.slice(2))
+    files = sorted((tmp_path / "other").rglob("*"))
+    shop.sync_by_scope()
+    t.assert_rows([("a", 2), ("b", 6)])
+    for command in ["compact"], ["pause"], ["erase", "--where", "true"], ["pin", "p"]:
+        shop.lake.command(command[0], "ext.t", *command[1:]).fails("external", status=(2,))
+    shop.lake.write(external, [{"id": 9}]).fails("external", status=(2,))
+    shop.lake.command("erase", "ext.t").succeeds()
+    assert sorted((tmp_path / "other").rglob("*")) == files
+    run = shop.lake.start()
+    theirs.delete("g = 'b'")
+    theirs.maintenance.expire_snapshots().older_than(datetime.now(UTC)).commit()
+    run.until(lambda: t.rows() == [("a", 2)], "it follows")
+
+
+def test_a_backfill_goes_on_after_a_kill_and_lets_changes_through(shop):
+    lake = shop.lake
+    lake.config |= {"memory_limit": "128MiB"}
+    numbers = lake.declare("raw.n", key=["id"], partition_by=["truncate(140000, id)"])
+    for first in range(0, 420_000, 140_000):
+        text = "id\n" + "\n".join(map(str, range(first, first + 140_000)))
+        lake.write(numbers, text, ending=".csv").succeeds()
+    t = shop.derive("select id, if(id % 1000 = 0, random(), 0) as r from raw.n", key=["id"])
+    lake.sync()
+    before = t.snapshots()[-1]
+
+    def rewritten():
+        return [id for op, id in shop.changes(t, before) if op == "update_after"]
+
+    lake.command("backfill", t.name, faults=["derive.backfill:*@2=kill"]).is_killed()
+    assert rewritten() == list(range(0, 140_000, 1000))
+    pieces, gate = lake.trace("derive.backfill:*"), lake.gate("derive.backfill:*")
+    last = lake.gate("derive.backfill:*", nth=2)
+    run = lake.start(pieces, gate, last)
+    run.reach(gate)
+    lake.write(numbers, [{"id": -1}]).succeeds()
+    gate.open()
+    run.reach(last)
+    assert t.rows("id < 0") == [(-1, 0.0)]
+    last.open()
+    run.until(lambda: len(rewritten()) == 420, "it is done")
+    assert len(pieces.steps()) == 2 and t.query("select count(*) from t") == [(420_001,)]
+
+
 @pytest.mark.parametrize("at_first", [True, False])
 @pytest.mark.parametrize(
     "note, words", [("3", "two rows have one key: note = 3"), (None, "note = null")]
@@ -362,6 +459,39 @@ def test_a_tree_writes_only_the_nodes_below_a_change(shop):
     assert {id for _, id in shop.changes(t, before)} == {2, 3, 5, 6}
     assert t.rows("id = 6") == [(6, 1, 3, (1, 4, 5), ("a", "x"), "ok")]
     assert shop.lake.verify(t)["compared"] == 6
+
+
+def test_a_tree_with_too_many_levels_or_a_shared_id_stops(shop):
+    nodes, more = (shop.source(name, id="long", up="long") for name in ("raw.n", "raw.more"))
+    shop.put(nodes, (0, 5000), *((id, id - 1) for id in range(1, 1002)))
+    shop.put(more, (-1, None))
+    tree = {"from": ["raw.n", "raw.more"], "id": "id", "parent": "up"}
+    t = shop.lake.declare("out.t", tree=tree)
+    shop.lake.sync()
+    assert t.query("select state, count(*) from t group by all") == [("ok", 1), ("orphan", 1002)]
+    shop.put(nodes, (0, None))
+    shop.lake.once().fails("1000 levels", "id = 1001")
+    shop.put(nodes, (1001, 5))
+    for id in 7, 1001:
+        shop.put(more, (id, None))
+        shop.lake.once().fails(f"two rows have one key: id = {id}")
+        shop.delete(more, id)
+    shop.lake.sync()
+    assert t.query("select max(depth) from t") == [(1000,)]
+
+
+def test_a_tree_that_is_larger_than_its_memory(shop):
+    shop.lake.config["memory_limit"] = "128MiB"
+    nodes = shop.source("raw.n", id="string", up="string", v="long")
+    lines = (f"node {id:020},{f'node {id // 8:020}' if id else ''},{id % 5}" for id in range(500_000))
+    shop.lake.write(nodes, "id,up,v\n" + "\n".join(lines), ending=".csv").succeeds()
+    tree = {"from": "raw.n", "id": "id", "parent": "up", "inherit": {"v": "union"}}
+    t = shop.lake.declare("out.t", tree=tree)
+    shop.lake.sync()
+    above = "list_transform(range(depth, -1, -1), lambda up: id[6:]::bigint >> (3 * up))"
+    right = f"""list_transform(ancestors || [id], lambda a: a[6:]::bigint) = {above}
+                and v = list_sort(list_distinct(list_transform({above}, lambda a: a % 5)))"""
+    assert t.query(f"select count(*) from t where {right} and root_id[6:]::int = 0") == [(500_000,)]
 
 
 def test_a_tree_finds_parents_within_a_shard(db, lake):

@@ -185,6 +185,19 @@ def test_chains_of_random_queries_equal_their_sql_after_kills(shop, seed):
         inputs.change()
 
 
+def test_a_backfill_of_any_query_finds_nothing_to_change(shop):
+    chance = random.Random(0)
+    Inputs(shop, chance)
+    tables = [
+        shop.derive(fill(query, chance), f"out.q{number}")
+        for number, (_, query) in enumerate(QUERIES[::3])
+    ]
+    shop.lake.sync()
+    for table in tables:
+        shop.lake.command("backfill", table.name).succeeds()
+    shop.assert_right()
+
+
 def tree_of(nodes):
     """The rows of the tree of {id: (parent, grants, colour, stops)}."""
     for id, (parent, grants, colour, _) in nodes.items():

@@ -24,6 +24,36 @@ def test_workspace_lands_every_shard_in_one_table(tmp_path):
                       bool_and(is_alive) from t"""
     assert duckdb_query(folder / "lake/raw/blocks", query).fetchall() == [(7, True, True, True)]
 
+    blocks = duckdb_query(folder / "lake/raw/blocks", "select id, parent_id, permissions from t")
+    nodes = {id: (parent, grants or []) for id, parent, grants in blocks.fetchall()}
+    access = duckdb_query(folder / "lake/search/block_access", "select id, permissions from t")
+
+    def inherited(start):
+        id, grants = start, set()
+        while id in nodes:
+            id, own = nodes[id]
+            grants.update(own)
+        return sorted(grants if id is None else nodes[start][1])
+
+    assert dict(access.fetchall()) == {id: inherited(id) for id in nodes}
+
+
+def test_a_year_of_rides_gives_the_same_totals_by_stream_backfill_and_map(tmp_path):
+    folder = tmp_path / "rides"
+    play("rides", folder)
+
+    def totals(query):
+        rows = f"select day::date, city, rides, euros::decimal(18, 2) from ({query}) order by all"
+        return duckdb_query(folder / "lake/marts/revenue", rows).fetchall()
+
+    mapped = totals(
+        f"""select ended_at::timestamptz::date as day, city, count(*) as rides,
+            sum(euros::decimal(18, 2)) as euros from '{folder}/enriched.jsonl' group by all"""
+    )
+    assert len(mapped) == 365 * 3 and all(row[3] > 0 for row in mapped)
+    assert totals(f"from '{folder}/streamed.csv'") == mapped
+    assert totals(f"from '{folder}/backfilled.csv'") == totals("from t") == mapped
+
 
 def test_customer_360_joins_the_mirror_a_job_and_patches_and_goes_back_in_time(tmp_path):
     folder = tmp_path / "customer-360"

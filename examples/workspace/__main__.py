@@ -15,6 +15,8 @@ HOSTS = {"EU1_URL": ["shard1", "shard2", "shard3"], "EU2_URL": ["shard4", "shard
 BLOCKS_PER_SHARD = 2000
 QUERY = """select _shard, count(*) as blocks, count(*) filter (version > 1) as edited
            from raw.blocks group by all order by all"""
+ACCESS = """select state, count(*) as blocks, max(depth) as depth, max(len(permissions)) as grants
+            from search.block_access group by all order by all"""
 
 
 def create_shard(stack: ExitStack, server: Postgres, schema: str) -> psycopg.Connection:
@@ -55,8 +57,11 @@ def play(stage: Stage) -> None:
         edit(shards, seconds / 2 / len(shards))
 
     stage.headwater("verify", "raw.blocks")
+    stage.headwater("wait", "search.block_access", "--until", "now", "--timeout", "2m")
+    stage.headwater("verify", "search.block_access")
     stage.headwater("status")
     stage.headwater("query", QUERY)
+    stage.headwater("query", ACCESS)
 
 
 def main() -> None:

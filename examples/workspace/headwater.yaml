@@ -14,3 +14,6 @@ tables:
     from: fleet
     table: "shard*.blocks"
     unique_across_shards: true
+
+  search.block_access:      # id, root_id, depth, ancestors, permissions, state
+    tree: {from: raw.blocks, id: id, parent: parent_id, inherit: {permissions: union}}

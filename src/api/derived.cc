@@ -39,7 +39,7 @@ void AwaitBackfill(const Config& config, const DerivedTableSpec& derived, iceber
     const TableStatus status =
         StatusReader(config, derived.warehouse, derived.lineage).Of(derived.wanted);
     table = table.Reload();
-    if (DerivedState::Read(table, table.current()).value().backfilled == request.id) return;
+    if (!request.IsOpen(DerivedState::Read(table, table.current()).value())) return;
     if (BackfillRequest::Read(table).value_or(BackfillRequest()).id != request.id)
       throw Error(ErrorKind::kInput, "another backfill has taken its place",
                   "Run it again once that is done.");
@@ -58,7 +58,8 @@ void AwaitBackfill(const Config& config, const DerivedTableSpec& derived, iceber
                                : status.remedy);
     }
   }
-  throw Error(ErrorKind::kCancelled, "interrupted", "The next `headwater run` does the backfill.");
+  throw Error(ErrorKind::kCancelled, "interrupted",
+              "Run it again, and it goes on. So does `headwater run`.");
 }
 
 }  // namespace
@@ -82,13 +83,19 @@ void Backfill(const Config& config, const std::string& table,
               const std::optional<std::string>& from, const std::optional<std::string>& to,
               const Waiting& waiting) {
   const DerivedTableSpec derived(config, table);
-  const BackfillRequest request{RandomUuid(), ReadTime(from), ReadTime(to)};
+  BackfillRequest request{RandomUuid(), ReadTime(from), ReadTime(to)};
   if (request.to && request.to <= request.from)
     throw Error(ErrorKind::kConfig, "--to is not after --from", "Swap them.");
   WithTable(config, table, [&](iceberg::Table& stored, const TableConfig&) {
     const Computed computed(derived.spec(), stored.Clone(), waiting.stop);
-    RangeToBackfill(computed.program, computed.inputs, stored, request);
-    SetRequest(stored, request.Serialize());
+    SliceToBackfill(computed.computation, request);
+    const std::optional<BackfillRequest> earlier = BackfillRequest::Read(stored);
+    if (earlier && earlier->from == request.from && earlier->to == request.to &&
+        earlier->IsOpen(DerivedState::Read(stored, stored.current()).value())) {
+      request = *earlier;
+    } else {
+      SetRequest(stored, request.Serialize());
+    }
     AwaitBackfill(config, derived, stored, request, waiting);
   });
 }
@@ -97,9 +104,8 @@ Verification VerifyDerived(const Config& config, const std::string& table, bool 
                            const Waiting& waiting) {
   const DerivedTableSpec derived(config, table);
   Comparison found = WithTable(config, table, [&](iceberg::Table& stored, const TableConfig&) {
-    const Computed computed(derived.spec(), std::move(stored), waiting.stop);
-    return Compare(derived.spec(), computed,
-                   RangeToBackfill(computed.program, computed.inputs, computed.table, {}));
+    Computed computed(derived.spec(), std::move(stored), waiting.stop);
+    return Compare(computed, SliceToBackfill(computed.computation, {}));
   });
   if (found.verdict.differences() == 0) return {found.verdict};
   if (repair) Backfill(config, table, {}, {}, waiting);

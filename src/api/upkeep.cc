@@ -5,6 +5,7 @@
 
 #include "api/derived.h"
 #include "api/with_table.h"
+#include "iceberg/foreign_catalog.h"
 #include "sql/predicate.h"
 #include "sync/table_layout.h"
 #include "table/own_state.h"
@@ -16,6 +17,7 @@ namespace {
 template <typename Work>
 auto WithWriter(const Config& config, const std::string& name, const Work& work) {
   return WithTable(config, name, [&](iceberg::Table& table, const TableConfig& wanted) {
+    if (wanted.external) throw iceberg::WrittenByAnother();
     ThreadPool pool(1);
     WriterOptions options = WriterOptionsFor(config, wanted);
     options.intent = Intent::kPatchExisting;  // It only visits.
@@ -84,19 +86,25 @@ bool Exists(const Config& config, const std::string& table) {
 std::optional<std::string> RejectsOf(const Config& config, const std::string& table) {
   const TableConfig& wanted = config.FindTable(table);
   const std::string rejects = wanted.RejectsTable().name.ToString();
-  return wanted.messages && Exists(config, rejects) ? std::optional(rejects) : std::nullopt;
+  return wanted.has_rejects() && Exists(config, rejects) ? std::optional(rejects) : std::nullopt;
 }
 
 std::vector<std::pair<std::string, Erasure>> Erase(const Config& config, const std::string& table,
                                                    const std::optional<std::string>& where) {
   const std::vector<std::string> derived = DerivedFrom(config, table);
-  std::vector<std::pair<std::string, Erasure>> erased = {{table, EraseOne(config, table, where)}};
+  std::vector<std::pair<std::string, Erasure>> erased;
+  if (!config.FindTable(table).external || where || derived.empty())
+    erased.emplace_back(table, EraseOne(config, table, where));
   if (derived.empty()) return erased;
 
   // Each keeps the snapshots that it last read. It moves on to those with no deleted rows, and then
   // the others can go.
   ForgetPast(config, derived);
-  for (const std::string& name : derived) erased.emplace_back(name, EraseOne(config, name, {}));
+  for (const std::string& name : derived) {
+    erased.emplace_back(name, EraseOne(config, name, {}));
+    if (const auto rejects = RejectsOf(config, name))
+      erased.emplace_back(*rejects, EraseOne(config, *rejects, {}));
+  }
   ForgetPast(config, derived);
   for (auto& [name, erasure] : erased) {
     Erasure last = EraseOne(config, name, {});

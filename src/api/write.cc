@@ -11,6 +11,7 @@
 #include "base/allocator.h"
 #include "codec/inference.h"
 #include "iceberg/catalog.h"
+#include "iceberg/foreign_catalog.h"
 #include "pipeline/record_changes.h"
 #include "pipeline/warehouse.h"
 #include "sql/lake.h"
@@ -41,6 +42,7 @@ class FileWrite {
       throw Error(ErrorKind::kConfig, "only its source writes it",
                   "Send the records to its source, or write to another table.");
     }
+    if (wanted.external) throw iceberg::WrittenByAnother();
     if (wanted.derivation) {
       throw Error(ErrorKind::kConfig, "it is computed from other tables",
                   "Write to one of its inputs.");

@@ -53,8 +53,9 @@ std::optional<Error> EraseTable(const Config& config, const std::string& table,
 int EraseCommand(const std::filesystem::path& config_file, const std::string& table,
                  const std::optional<std::string>& where, bool keeps_rejects) {
   const Config config = OpenConfig(config_file);
-  const std::optional<std::string> rejects =
-      keeps_rejects ? std::nullopt : api::RejectsOf(config, table);
+  const std::optional<std::string> rejects = keeps_rejects || !config.FindTable(table).messages
+                                                 ? std::nullopt
+                                                 : api::RejectsOf(config, table);
   std::optional<Error> remains;
   if (!rejects || api::Exists(config, table)) remains = EraseTable(config, table, where);
   // Nobody can tell whose values a record has that could not be read.

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <csignal>
 #include <format>
 #include <optional>
@@ -37,16 +38,37 @@ std::vector<char*> Pointers(std::vector<std::string>& texts) {
   return pointers;
 }
 
+[[noreturn]] void Fail(const std::string& how) {
+  throw Error(ErrorKind::kTransient, "it " + how, "Try the command in a shell.");
+}
+
+[[noreturn]] void FailWith(int status) {
+  Fail(WIFEXITED(status) ? std::format("exited with status {}", WEXITSTATUS(status))
+                         : std::format("was ended by signal {}", WTERMSIG(status)));
+}
+
+void CheckNotStopped(const std::stop_token& stop) {
+  if (stop.stop_requested()) throw Error(ErrorKind::kCancelled, "stopped while it ran");
+}
+
+}  // namespace
+
 // A shell in a process group of its own, which is killed unless it has ended.
 class Shell {
  public:
-  Shell(const std::string& text, std::vector<std::string> environment) {
+  Shell(const std::string& text, std::vector<std::string> environment,
+        const std::filesystem::path& folder, bool has_input = false) {
     std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw Error::FromErrno("cannot start it", errno);
+    std::array inlet = {-1, -1};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0 || (has_input && pipe2(inlet.data(), O_CLOEXEC) != 0))
+      throw Error::FromErrno("cannot start it", errno);
     output_ = ends[0];
+    input_ = inlet[1];
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addchdir_np(&files, folder.c_str());
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (has_input) posix_spawn_file_actions_adddup2(&files, inlet[0], STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
     // We block and ignore signals that it should get.
     sigset_t none;
@@ -65,8 +87,10 @@ class Shell {
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     close(ends[1]);
+    close(inlet[0]);
     if (failure != 0) {
       close(output_);
+      close(input_);
       throw Error::FromErrno("cannot start it", failure);
     }
   }
@@ -74,17 +98,26 @@ class Shell {
   Shell& operator=(const Shell&) = delete;
 
   ~Shell() {
+    close(input_);
     close(output_);
     if (status_) return;
     kill(-pid_, SIGKILL);
     waitpid(pid_, nullptr, 0);
   }
 
-  // Appends what it prints within a moment. Gives its wait status once there is no more.
-  std::optional<int> Poll(std::string& output) {
+  // Appends what it prints within a moment, and takes off `input` what it reads. Gives its wait
+  // status once there is no more.
+  std::optional<int> Poll(std::string_view& input, std::string& output) {
     if (int status = 0; !status_ && waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
-    pollfd waiting{.fd = closed_ ? -1 : output_, .events = POLLIN};
-    if (poll(&waiting, 1, status_ ? 0 : closed_ ? 1 : kPollMillis) <= 0) return status_;
+    std::array waiting = {pollfd{.fd = closed_ ? -1 : output_, .events = POLLIN},
+                          pollfd{.fd = input.empty() ? -1 : input_, .events = POLLOUT}};
+    if (poll(waiting.data(), 2, status_ ? 0 : closed_ ? 1 : kPollMillis) <= 0) return status_;
+    if (waiting[1].revents != 0) {
+      // A pipe that can be written has room for so much.
+      const ssize_t sent = write(input_, input.data(), std::min<size_t>(input.size(), PIPE_BUF));
+      input.remove_prefix(sent < 0 ? input.size() : sent);
+    }
+    if (waiting[0].revents == 0) return std::nullopt;
     std::array<char, 4096> bytes{};
     const ssize_t count = read(output_, bytes.data(), bytes.size());
     if (count > 0) output.append(bytes.data(), count);
@@ -94,31 +127,47 @@ class Shell {
 
  private:
   pid_t pid_ = 0;
+  int input_ = -1;
   int output_ = -1;
   bool closed_ = false;
   std::optional<int> status_;
 };
 
-}  // namespace
-
 std::string RunShellCommand(const std::string& text,
                             const std::map<std::string, std::string>& variables, Duration limit,
-                            const std::stop_token& stop) {
-  const auto fail = [](const std::string& how) {
-    throw Error(ErrorKind::kTransient, "it " + how, "Try the command in a shell.");
-  };
-  Shell shell(text, Environment(variables));
+                            const std::stop_token& stop, const std::filesystem::path& folder) {
+  Shell shell(text, Environment(variables), folder);
   const auto deadline = std::chrono::steady_clock::now() + limit;
+  std::string_view input;
   std::string output;
   std::optional<int> status;
-  while (!(status = shell.Poll(output))) {
-    if (stop.stop_requested()) throw Error(ErrorKind::kCancelled, "stopped while it ran");
-    if (std::ssize(output) > kMaxOutputBytes) fail("printed more than 64 KiB");
+  while (!(status = shell.Poll(input, output))) {
+    CheckNotStopped(stop);
+    if (std::ssize(output) > kMaxOutputBytes) Fail("printed more than 64 KiB");
     if (std::chrono::steady_clock::now() > deadline)
-      fail("did not end within " + FormatDuration(limit));
+      Fail("did not end within " + FormatDuration(limit));
   }
-  if (!WIFEXITED(*status)) fail(std::format("was ended by signal {}", WTERMSIG(*status)));
-  if (WEXITSTATUS(*status) != 0) fail(std::format("exited with status {}", WEXITSTATUS(*status)));
+  if (*status != 0) FailWith(*status);
+  return output;
+}
+
+LineCommand::LineCommand(const std::string& text, const std::filesystem::path& folder,
+                         std::stop_token stop)
+    : shell_(std::make_unique<Shell>(text, Environment({}), folder, /*has_input=*/true)),
+      stop_(std::move(stop)) {}
+
+LineCommand::~LineCommand() = default;
+
+std::string LineCommand::Ask(std::string line, int64_t max_bytes) {
+  std::string_view input = line += '\n';
+  std::string output;
+  while (!output.ends_with('\n')) {
+    if (const std::optional<int> status = shell_->Poll(input, output)) FailWith(*status);
+    CheckNotStopped(stop_);
+    if (std::ssize(output) > max_bytes) Fail("printed more than " + FormatBytes(max_bytes));
+  }
+  if (!input.empty()) Fail("answered before it had read the line");
+  output.pop_back();
   return output;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
+#include <memory>
 #include <stop_token>
 #include <string>
 
@@ -13,6 +15,23 @@ namespace headwater {
 // text nor the output, if it fails, prints more than 64 KiB or outlasts `limit`.
 std::string RunShellCommand(const std::string& text,
                             const std::map<std::string, std::string>& variables, Duration limit,
-                            const std::stop_token& stop);
+                            const std::stop_token& stop, const std::filesystem::path& folder = ".");
+
+class Shell;
+
+// Likewise, for a command that stays, and answers each line of its stdin with one on its stdout.
+// Destroying it kills the command, and after an error it is of no more use.
+class LineCommand {
+ public:
+  LineCommand(const std::string& text, const std::filesystem::path& folder, std::stop_token stop);
+  ~LineCommand();
+
+  // Neither line has its end. It waits until `stop`.
+  std::string Ask(std::string line, int64_t max_bytes);
+
+ private:
+  std::unique_ptr<Shell> shell_;
+  std::stop_token stop_;
+};
 
 }  // namespace headwater

@@ -81,6 +81,7 @@ std::optional<Target> Chain::Aim(const DerivedSpec& spec) {
       version.watermark = WatermarkOf(*version.snapshot);
     }
     origin.watermark = version.watermark;
+    if (spec.inputs[at].rank == 0) continue;
     const std::optional<DerivedState> state = DerivedState::Read(*version.table, version.snapshot);
     if (!state) continue;
     for (const auto& [name, theirs] : state->origins) {
@@ -100,7 +101,7 @@ void Chain::Turn(Member& member) {
     return;
   if (!member.table) member.table.emplace(member.spec, context_);
   member.table->Refresh();
-  member.table->Advance(*target);
+  has_pieces_ |= member.table->Advance(*target);
   member.table->KeepUp();
   member.retry.NoteHeadway();
   if (const auto trouble = std::exchange(member.trouble, std::nullopt); trouble && trouble->stops)
@@ -127,6 +128,7 @@ void Chain::Fail(Member& member, const Error& error, Duration spent) {
 std::optional<Timestamp> Chain::Step() {
   const Timestamp began = Now();
   seen_.clear();
+  has_pieces_ = false;
   had_moved_ = std::exchange(has_moved_, false);
   Duration interval = kMaxInterval;
   bool is_settled = true;
@@ -142,6 +144,7 @@ std::optional<Timestamp> Chain::Step() {
     }
     is_settled &= !member.trouble || member.trouble->stops;
   }
+  if (has_pieces_) return began;
   if (context_.once && is_settled) return std::nullopt;
   return began +
          (has_moved_ && !context_.once ? interval : std::min(interval / 4, kMaxLookInterval));

@@ -53,6 +53,7 @@ class Chain {
   std::map<std::string, Version> heads_;
   std::set<std::string> seen_;  // The heads that this wave has taken.
   bool has_moved_ = false;      // One of them has.
+  bool has_pieces_ = false;     // A backfill has more to do.
   bool had_moved_ = false;      // In the wave before.
 };
 

@@ -61,37 +61,47 @@ Statement::Rows Once(NextBatch next) {
   };
 }
 
+[[noreturn]] void Refuse(const char* cause) {
+  throw Error(ErrorKind::kInput, cause, "Bring it up to date with: headwater run --once");
+}
+
+DerivedState StateOf(const iceberg::Table& table) {
+  std::optional<DerivedState> state = DerivedState::Read(table, table.current());
+  if (!state) Refuse("it has not been computed yet");
+  return *std::move(state);
+}
+
+std::vector<Version> OriginsOf(const DerivedSpec& spec, const DerivedState& state) {
+  std::vector<Version> versions = LoadNewest(spec.inputs);
+  for (const auto& [input, version] : std::views::zip(spec.inputs, versions)) {
+    const auto origin = state.origins.find(input.name.ToString());
+    if (origin == state.origins.end()) Refuse("it was computed from other inputs");
+    version.snapshot = version.table->Find(origin->second.snapshot);
+    if (version.snapshot == nullptr) Refuse("a snapshot that it was computed from is gone");
+  }
+  return versions;
+}
+
+// Has the evaluator find all the rows that it is to pass over.
+void SetAsideFailures(Evaluator& evaluator, const std::vector<RowSet>& rows) {
+  try {
+    evaluator.Run(rows, {});
+  } catch (const RowsSetAside&) {
+    SetAsideFailures(evaluator, rows);
+  }
+}
+
 }  // namespace
 
 Computed::Computed(const DerivedSpec& spec, iceberg::Table stored, const std::stop_token& stop)
-    : table(std::move(stored)) {
-  const std::optional<DerivedState> state = DerivedState::Read(table, table.current());
-  const auto refuse = [](const char* cause) {
-    throw Error(ErrorKind::kInput, cause, "Bring it up to date with: headwater run --once");
-  };
-  if (!state) refuse("it has not been computed yet");
-  std::vector<Version> versions;
-  std::vector<InputLayout> layouts;
-  for (const InputSpec& input : spec.inputs) {
-    std::optional<iceberg::Table> loaded = iceberg::Table::Load(input.catalog);
-    const auto origin = state.value().origins.find(input.name.ToString());
-    if (!loaded || origin == state->origins.end()) refuse("it was computed from other inputs");
-    Version& version =
-        versions.emplace_back(std::make_shared<const iceberg::Table>(std::move(loaded.value())));
-    version.snapshot = version.table->Find(origin->second.snapshot);
-    if (version.snapshot == nullptr) refuse("a snapshot that it was computed from is gone");
-    layouts.push_back(InputLayout::Of(*version.table));
-  }
-  program = Program::Compile(spec, layouts);
-  if (!state.value().fingerprint.Agrees(program.fingerprint) || !HasColumns(table, program))
-    refuse("its SQL or its inputs' columns have changed since it was computed");
-  for (const auto& [version, seen] : std::views::zip(versions, program.select.tables))
-    inputs.push_back(std::make_unique<Input>(version, seen.columns, spec, pool, stop));
-  std::error_code ignored;
-  std::filesystem::create_directories(spec.cache_folder(), ignored);
+    : table(std::move(stored)), computation(spec, OriginsOf(spec, StateOf(table)), pool, stop) {
+  const Program& program = computation.program;
+  if (!StateOf(table).fingerprint.Agrees(program.fingerprint) || !HasColumns(table, program))
+    Refuse("its SQL or its inputs' columns have changed since it was computed");
 }
 
-Comparison Compare(const DerivedSpec& spec, const Computed& computed, const TimeRange& range) {
+Comparison Compare(Computed& computed, const Slice& slice) {
+  const DerivedSpec& spec = computed.computation.spec;
   const Schema columns = ColumnsOf(computed.table);
   const std::vector<int> shown = IdentityOf(columns);
   Comparison found{.key = {KeyFields({columns.fields, shown})}};
@@ -99,20 +109,24 @@ Comparison Compare(const DerivedSpec& spec, const Computed& computed, const Time
   for (const auto& [at, field] : std::views::enumerate(numbered.fields))
     field.name = std::format("c{}", at);
 
-  Statement statement(computed.program.select, DatabaseOptionsFor(spec, spec.threads));
-  const NextBatch fresh = statement.Run(ReadAll(computed.inputs));
   const FileSet files(computed.table, computed.table.current());
+  const RowSet all = RowSet::AllOf(files);
+  const std::vector<RowSet> inputs = AllOf(computed.computation.inputs);
+  Evaluator evaluator = BulkEvaluator(computed.computation, inputs,
+                                      {computed.table, files, all, /*are_current=*/true});
+  if (spec.derivation.rejects) SetAsideFailures(evaluator, inputs);
+  const NextBatch fresh = evaluator.Start(inputs);
   RowSetReader reader(computed.table.store(), files);
-  const NextBatch stored = reader.Scan(RowSet::AllOf(files), columns.fields);
+  const NextBatch stored = reader.Scan(all, columns.fields);
 
   Statement comparing(
       {.sql = {.text = ComparingSql(columns, shown)},
        .tables = {{{"main", "computed"}, numbered}, {{"main", "stored"}, numbered}}},
       DatabaseOptionsFor(spec, 1));
-  const auto within = [&range](const NextBatch& next, int64_t& count) {
+  const auto within = [&slice](const NextBatch& next, int64_t& count) {
     return Once([&] {
       Batch rows = next();
-      if (rows) count += (rows = range.Cut(rows))->num_rows();
+      if (rows) count += (rows = slice.Cut(rows))->num_rows();
       return rows;
     });
   };

@@ -13,9 +13,8 @@ struct Computed {
   Computed(const DerivedSpec& spec, iceberg::Table stored, const std::stop_token& stop);
 
   iceberg::Table table;
-  Program program;
   ThreadPool pool{1};
-  Inputs inputs;
+  Computation computation;
 };
 
 struct Comparison {
@@ -23,7 +22,7 @@ struct Comparison {
   Schema key;  // The columns of its keys. Where the table has none, they are whole rows.
 };
 
-// Computes the range again. Floats may differ by rounding.
-Comparison Compare(const DerivedSpec& spec, const Computed& computed, const TimeRange& range);
+// Computes the slice again. Floats may differ by rounding.
+Comparison Compare(Computed& computed, const Slice& slice);
 
 }  // namespace headwater

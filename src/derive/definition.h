@@ -29,9 +29,11 @@ struct TreeDefinition {
 // How a table is computed from others.
 struct Derivation {
   SqlText sql;  // A tree has only its place.
-  std::vector<SqlText> functions;
+  Functions functions;
   std::optional<TreeDefinition> tree;
   std::optional<Duration> every;
+  bool keeps_lookups = false;  // A row keeps what it looked up when it came.
+  bool rejects = false;        // A row that the SQL fails on is set aside.
 };
 
 }  // namespace headwater

@@ -20,6 +20,7 @@ struct InputSpec {
   TableName name;
   std::shared_ptr<iceberg::Catalog> catalog;
   bool unique_across_shards = false;
+  bool is_external = false;
   int rank = 0;  // Zero, or for a derived table one more than that of any of its inputs.
 
   // The time up to which its newest snapshot is complete. An idle table's moves on with no commit.
@@ -35,6 +36,7 @@ struct DerivedSpec {
   std::vector<std::string> partition_by;
   Duration commit_interval{};
   std::shared_ptr<iceberg::Catalog> catalog;
+  std::shared_ptr<iceberg::Catalog> rejects;
   WriterOptions writer;
   int64_t memory_bytes = 0;  // For all that one turn of it holds.
   int threads = 1;           // For computing all of it.

@@ -43,7 +43,9 @@ std::optional<DerivedState> DerivedState::Read(const iceberg::Table& table,
   return Parse(ReadState(table, *snapshot, kKey), [](const json& stored) {
     DerivedState state{.fingerprint = {stored.at("text"), stored.at("plan"), stored.at("columns")},
                        .computed_at = FromMicros(stored.at("computed_us")),
-                       .backfilled = stored.at("backfilled")};
+                       .backfill = stored.at("backfill")};
+    if (stored.contains("backfill_rest"))
+      state.backfill_rest = stored.at("backfill_rest").get<int64_t>();
     for (const auto& [name, origin] : stored.at("origins").items())
       state.origins[name] = {iceberg::SnapshotId{origin.at("snapshot").get<int64_t>()},
                              TimeFrom(origin.at("watermark_us"))};
@@ -57,8 +59,9 @@ std::string DerivedState::Serialize() const {
                  {"plan", fingerprint.plan},
                  {"columns", fingerprint.columns},
                  {"computed_us", ToMicros(computed_at)},
-                 {"backfilled", backfilled},
+                 {"backfill", backfill},
                  {"origins", json::object()}};
+  if (backfill_rest) stored["backfill_rest"] = *backfill_rest;
   for (const auto& [name, origin] : origins)
     stored["origins"][name] = {{"snapshot", std::to_underlying(origin.snapshot)},
                                {"watermark_us", ToJson(origin.watermark)}};

@@ -26,7 +26,8 @@ struct DerivedState {
   Fingerprint fingerprint;
   std::map<std::string, Origin> origins;  // Its inputs, and theirs in turn, by name.
   Timestamp computed_at;
-  std::string backfilled;  // The last request that it has carried out.
+  std::string backfill;                  // The last request that it has taken up.
+  std::optional<int64_t> backfill_rest;  // Where the next piece of that begins, if there is one.
 };
 
 // Asks whoever keeps the table to compute it again. It is one of the table's properties.
@@ -35,6 +36,11 @@ struct BackfillRequest {
 
   static std::optional<BackfillRequest> Read(const iceberg::Table& table);
   std::string Serialize() const;
+
+  // Whether the table has yet to finish it.
+  bool IsOpen(const DerivedState& state) const {
+    return state.backfill != id || state.backfill_rest;
+  }
 
   std::string id;
   std::optional<Timestamp> from;

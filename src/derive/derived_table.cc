@@ -12,7 +12,6 @@
 #include "iceberg/catalog.h"
 #include "sync/shard_state.h"
 #include "table/bookmark.h"
-#include "table/expiry.h"
 #include "table/own_state.h"
 
 namespace headwater {
@@ -42,29 +41,23 @@ void CheckPartitioning(const DerivedSpec& spec, const iceberg::Table& table,
 
 }  // namespace
 
-TimeRange RangeToBackfill(const Program& program, const Inputs& inputs, const iceberg::Table& table,
-                          const BackfillRequest& request) {
-  std::optional<TimeRange> range = ComputableRange(program, inputs);
-  if (!range) {
+Slice SliceToBackfill(const Computation& computation, const BackfillRequest& request) {
+  std::optional<Slice> slice = ComputableSlice(computation);
+  if (!slice) {
     throw Error(ErrorKind::kInput,
                 "an input's `retain` may have dropped rows, and no column tells which of its own "
                 "came of them",
                 "Select that input's event time, or its day.");
   }
-  if (!request.from && !request.to) return *range;
-  std::optional<int> column = PartitionTimeColumn(table.spec(), table.schema());
-  for (const std::optional<int>& shown : program.time_columns) column = column ? column : shown;
-  if (range->column.empty() && !column)
+  if (!request.from && !request.to) return *slice;
+  const Program& program = computation.program;
+  if (slice->column.empty() && !program.time_column)
     throw Error(ErrorKind::kConfig, "it has no time to go by",
                 "Partition it by a time, or select the time that an input is partitioned by.");
-  return {range->column.empty() ? program.columns.fields[column.value()].name : range->column,
-          std::max(range->from, request.from), request.to};
-}
-
-DerivedTable::DerivedTable(const DerivedSpec& spec, const DeriveContext& context)
-    : spec_(spec), context_(context) {
-  std::error_code ignored;
-  std::filesystem::create_directories(spec.cache_folder(), ignored);
+  if (slice->column.empty()) slice->column = program.columns.fields[*program.time_column].name;
+  if (request.from) slice->from = std::max(slice->from, ToMicros(*request.from));
+  if (request.to) slice->to = ToMicros(*request.to);
+  return *slice;
 }
 
 const iceberg::Table* DerivedTable::table() const {
@@ -74,44 +67,52 @@ const iceberg::Table* DerivedTable::table() const {
 void DerivedTable::Open() {
   if (output_) return;
   if (!stored_) {
-    iceberg::Definition definition = Define(program_.value().columns, {}, spec_.partition_by);
+    iceberg::Definition definition = Define(program().columns, {}, spec_.partition_by);
     definition.format_version = spec_.writer.format_version;
     definition.properties[kDerivedProperty] = "true";
     stored_ = iceberg::Table::Create(spec_.catalog, definition);
   }
   output_.emplace(stored_->Clone(), spec_, context_.pool, context_.upkeep_pool);
+  if (spec_.derivation.rejects && !failing_)
+    failing_.emplace(spec_, context_.pool, context_.upkeep_pool);
+}
+
+// It drops what is staged.
+void DerivedTable::Reopen() {
+  stored_ = output_.value().table().Clone();
+  output_.reset();
+  Open();
 }
 
 void DerivedTable::Bind(const Target& target) {
-  std::vector<InputLayout> layouts;
-  bool is_same = program_.has_value();
-  for (size_t at = 0; at < target.inputs.size(); ++at) {
-    const iceberg::Table& table = *target.inputs[at].table;
-    layouts.push_back(InputLayout::Of(table));
-    is_same = is_same && table.uuid() == inputs_[at]->version().table->uuid() &&
-              LastRollback(table) == LastRollback(*inputs_[at]->version().table);
-  }
-  if (is_same && layouts == layouts_) return;
+  std::vector<InputLayout> layouts = Computation::LayoutsOf(target.inputs);
+  const auto goes_on = [](const Version& version, const std::unique_ptr<Input>& input) {
+    const iceberg::Table& known = *input->version().table;
+    return version.table->uuid() == known.uuid() &&
+           LastRollback(*version.table) == LastRollback(known);
+  };
+  if (computation_ && layouts == layouts_ &&
+      std::ranges::equal(target.inputs, computation_->inputs, goes_on))
+    return;
   refresher_.reset();
-  inputs_.clear();
+  slicer_.reset();
   layouts_ = std::move(layouts);
-  program_ = Program::Compile(spec_, layouts_);
-  if (table() != nullptr) CheckPartitioning(spec_, *table(), *program_);
-  for (const auto& [version, seen] : std::views::zip(target.inputs, program_->select.tables))
-    inputs_.push_back(
-        std::make_unique<Input>(version, seen.columns, spec_, context_.pool, context_.stop));
-  refresher_.emplace(spec_, *program_, inputs_);
+  refresher_.emplace(computation_.emplace(spec_, target.inputs, context_.pool, context_.stop));
+  if (table() != nullptr) CheckPartitioning(spec_, *table(), program());
 }
 
 bool DerivedTable::IsDue(const Target& target) const {
   if (!state_) return std::ranges::none_of(target.inputs, IsCopying);
   // Some readers take the columns from the snapshot, which has those from before its own commit.
-  if (!state_->fingerprint.Agrees(program_.value().fingerprint) ||
+  if (!state_->fingerprint.Agrees(program().fingerprint) ||
       table()->SchemaAt(*table()->current()).fields != table()->schema().fields)
     return true;
   const std::optional<Duration>& every = spec_.derivation.every;
-  if (every && !context_.once && Now() < state_->computed_at + *every) return false;
-  return state_->fingerprint != program_->fingerprint ||
+  return (!every || context_.once || Now() >= state_->computed_at + *every) && HasNews(target);
+}
+
+bool DerivedTable::HasNews(const Target& target) const {
+  return state_->fingerprint != program().fingerprint ||
          std::ranges::any_of(target.origins, [this](const auto& origin) {
            const auto known = state_->origins.find(origin.first);
            return known == state_->origins.end() ||
@@ -121,81 +122,125 @@ bool DerivedTable::IsDue(const Target& target) const {
 
 // Says whether their changes are known.
 bool DerivedTable::AdvanceInputs(const Target& target) {
-  const bool goes_on = state_ && state_->fingerprint.Agrees(program_.value().fingerprint);
+  const bool goes_on = state_ && state_->fingerprint.Agrees(program().fingerprint);
   bool is_known = goes_on;
-  for (size_t at = 0; at < inputs_.size(); ++at) {
+  for (int at = 0; at < std::ssize(target.inputs); ++at) {
     const Version& to = target.inputs[at];
     const std::string name = spec_.inputs[at].name.ToString();
+    const bool counts = goes_on && (!program().keeping || program().keeping->root == at);
     const iceberg::Snapshot* from =
-        goes_on ? to.table->Find(state_->origins.at(name).snapshot) : nullptr;
-    if (goes_on && from == nullptr)
+        counts ? to.table->Find(state_->origins.at(name).snapshot) : to.snapshot;
+    if (from == nullptr)
       spdlog::warn(
           "{}: the snapshot of {} that it last read is gone, so all of it is computed again",
           spec_.name, name);
     is_known &= from != nullptr;
-    KeepSnapshot(*to.table, BookmarkName(spec_.name), *to.snapshot, /*exactly=*/false);
-    inputs_[at]->Advance(from != nullptr ? *from : *to.snapshot, to, program_.value().used[at]);
+    if (!spec_.inputs[at].is_external)
+      KeepSnapshot(*to.table, BookmarkName(spec_.name), *to.snapshot, /*exactly=*/false);
+    computation_->inputs[at]->Advance(from != nullptr ? *from : *to.snapshot, to,
+                                      program().used[at]);
   }
   return is_known;
 }
 
-void DerivedTable::Advance(const Target& target) {
-  if (table() != nullptr && IsPaused(*table())) return;
+bool DerivedTable::Advance(const Target& target) {
+  if (table() != nullptr && IsPaused(*table())) return false;
   Bind(target);
-  std::optional<BackfillRequest> request = state_ ? BackfillRequest::Read(*table()) : std::nullopt;
-  if (request && request->id == state_->backfilled) request.reset();
-  if (request || IsDue(target)) {
+  const auto request = state_ ? BackfillRequest::Read(*table()) : std::nullopt;
+  const bool backfills = request && request->IsOpen(*state_);
+  if (backfills || IsDue(target)) {
     Open();
-    if (AdvanceInputs(target) && refresher_.value().Refresh(*output_)) {
-      Commit(target, {});
+    if (backfills && !HasNews(target)) {
+      AdvanceInputs(target);
     } else {
-      BuildAnew(target);
+      CatchUp(target);
     }
-    if (request) Backfill(target, *request);
+    if (backfills) Backfill(target, *request);
     refresher_.value().Prepare(output_.value());
     upkeep_at_ = {};
   }
-  for (size_t at = 0; state_ && at < inputs_.size(); ++at) {
-    const iceberg::Table& input = *target.inputs[at].table;
-    const auto origin = state_->origins.find(spec_.inputs[at].name.ToString());
-    const iceberg::Snapshot* read =
-        origin != state_->origins.end() ? input.Find(origin->second.snapshot) : nullptr;
+  if (state_) MoveBookmarks(target);
+  return backfills && request->IsOpen(*state_);
+}
+
+void DerivedTable::MoveBookmarks(const Target& target) const {
+  const std::string name = BookmarkName(spec_.name);
+  for (const auto& [input, version] : std::views::zip(spec_.inputs, target.inputs)) {
+    const auto origin = state_->origins.find(input.name.ToString());
+    if (input.is_external || origin == state_->origins.end()) continue;
+    const iceberg::Snapshot* const read = version.table->Find(origin->second.snapshot);
     if (read == nullptr) continue;
-    const std::string name = BookmarkName(spec_.name);
-    if (KeepSnapshot(input, name, *read, context_.keeps_no_past)) {
-      ReleaseBefore(input.Reload(), name, *read);
+    if (KeepSnapshot(*version.table, name, *read, context_.keeps_no_past)) {
+      ReleaseBefore(version.table->Reload(), name, *read);
     } else {
-      ReleaseBefore(input, name, *read);
+      ReleaseBefore(*version.table, name, *read);
     }
   }
 }
 
-void DerivedTable::BuildAnew(const Target& target) {
-  const Program& program = program_.value();
-  if (output_.value().writer().in_progress()) {
-    stored_ = output_->table().Clone();
-    output_.reset();
-    Open();
+// Calls `compute` until it meets no more rows to set aside.
+Rebuilt DerivedTable::Stage(const std::function<Rebuilt()>& compute) {
+  computation_->failures.clear();
+  computation_->tried.assign(failing_ ? spec_.inputs.size() : 0, {});
+  while (true) {
+    try {
+      return compute();
+    } catch (const RowsSetAside&) {
+      if (output_->writer().in_progress()) Reopen();
+    }
   }
-  if (!state_ || !state_->fingerprint.Agrees(program.fingerprint))
+}
+
+void DerivedTable::CatchUp(const Target& target) {
+  bool is_whole = !AdvanceInputs(target);
+  const Rebuilt rebuilt = Stage([&] {
+    is_whole = is_whole || !refresher_.value().Refresh(*output_);
+    return is_whole ? BuildAnew() : Rebuilt();
+  });
+  Commit(target, rebuilt, is_whole);
+}
+
+Rebuilt DerivedTable::BuildAnew() {
+  if (output_.value().writer().in_progress()) Reopen();
+  if ((!state_ || !state_->fingerprint.Agrees(program().fingerprint)) &&
+      computation_->failures.empty())
     spdlog::info("{}: computing all of it{}", spec_.name,
                  state_ ? ", since its SQL or its inputs' columns have changed" : "");
   FaultPoint("derive.rebuild", spec_.name);
-  Commit(target, Rebuild(spec_, program, inputs_,
-                         ComputableRange(program, inputs_).value_or(TimeRange()), *output_));
+  Slice slice = ComputableSlice(*computation_).value_or(Slice());
+  const Schema& columns = program().columns;
+  if (!state_ || (!slice.column.empty() &&
+                  !GoesOn(output_->columns(), columns.fields[columns.Find(slice.column).value()])))
+    slice = {};
+  return Rebuild(*computation_, Slicer(*computation_).Whole(slice, *output_), /*is_current=*/false,
+                 *output_);
 }
 
 void DerivedTable::Backfill(const Target& target, const BackfillRequest& request) {
-  const Program& program = program_.value();
-  const TimeRange range = RangeToBackfill(program, inputs_, *table(), request);
+  Slice slice = SliceToBackfill(*computation_, request);
+  if (state_->backfill == request.id && !state_->backfill_rest) return;
+  if (state_->backfill == request.id) slice.from = std::max(slice.from, *state_->backfill_rest);
+  if (!slicer_) slicer_.emplace(*computation_);
   FaultPoint("derive.backfill", spec_.name);
-  const Rebuilt rebuilt = Rebuild(spec_, program, inputs_, range, output_.value());
-  state_.value().backfilled = request.id;
-  Commit(target, rebuilt);
+  std::optional<int64_t> reached;
+  const Rebuilt rebuilt = Stage([&] {
+    const Piece piece = slicer_->First(slice, *output_);
+    reached = piece.slice.to;
+    return Rebuild(*computation_, piece, /*is_current=*/true, *output_);
+  });
+  state_->backfill = request.id;
+  state_->backfill_rest = reached != slice.to ? reached : std::nullopt;
+  if (!state_->backfill_rest) slicer_.reset();
+  Commit(target, rebuilt, /*is_whole=*/false);
 }
 
-void DerivedTable::Commit(const Target& target, const Rebuilt& rebuilt) {
-  state_ = {program_.value().fingerprint, target.origins, Now(), state_ ? state_->backfilled : ""};
+void DerivedTable::Commit(const Target& target, const Rebuilt& rebuilt, bool is_whole) {
+  if (failing_) failing_->Commit(*computation_, is_whole);
+  DerivedState& state = state_ ? *state_ : state_.emplace();
+  if (!state.fingerprint.Agrees(program().fingerprint)) state.backfill_rest.reset();
+  state.fingerprint = program().fingerprint;
+  state.origins = target.origins;
+  state.computed_at = Now();
   TableWriter::State stored{
       .summary = {{kStateKey, std::ranges::any_of(target.inputs, IsCopying) ? "copying" : "live"}}};
   stored.Set(DerivedState::kKey, state_->Serialize());
@@ -211,9 +256,7 @@ void DerivedTable::Commit(const Target& target, const Rebuilt& rebuilt) {
   output_.value().writer().Commit(stored, [&](const iceberg::Table&) { return rebuilt.edit; });
   FaultPoint("derive.committed", spec_.name);
   if (!rebuilt.must_reopen) return;
-  stored_ = output_->table().Clone();
-  output_.reset();
-  Open();
+  Reopen();
   if (rebuilt.edit.schema) output_->writer().Commit();
 }
 
@@ -237,8 +280,10 @@ void DerivedTable::KeepUp() {
   if (!output_ || IsPaused(output_->table())) return;
   if (context_.once) {
     output_->upkeep().Settle(context_.stop);
+    if (failing_) failing_->table().Settle(context_.stop);
   } else if (Now() >= upkeep_at_) {
     upkeep_at_ = output_->upkeep().Step();
+    if (failing_) upkeep_at_ = std::min(upkeep_at_, failing_->table().Step());
   }
 }
 

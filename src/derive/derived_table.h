@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "derive/derived_state.h"
+#include "derive/failing_rows.h"
 #include "derive/rebuild.h"
 #include "derive/refresher.h"
 
@@ -31,10 +32,12 @@ struct Target {
 class DerivedTable {
  public:
   // Both must outlive it.
-  DerivedTable(const DerivedSpec& spec, const DeriveContext& context);
+  DerivedTable(const DerivedSpec& spec, const DeriveContext& context)
+      : spec_(spec), context_(context) {}
 
   // Commits the table's rows for the target, unless it has them, is paused, or is not yet due.
-  void Advance(const Target& target);
+  // Then it commits one piece of a backfill, if there is one, and says whether more remain.
+  bool Advance(const Target& target);
 
   // Takes in what others have committed.
   void Refresh();
@@ -46,13 +49,19 @@ class DerivedTable {
   const iceberg::Table* table() const;
 
  private:
+  const Program& program() const { return computation_.value().program; }
   bool IsDue(const Target& target) const;
+  bool HasNews(const Target& target) const;
   void Bind(const Target& target);
   void Open();
   bool AdvanceInputs(const Target& target);
-  void BuildAnew(const Target& target);
+  void Reopen();
+  Rebuilt Stage(const std::function<Rebuilt()>& compute);
+  void CatchUp(const Target& target);
+  Rebuilt BuildAnew();
   void Backfill(const Target& target, const BackfillRequest& request);
-  void Commit(const Target& target, const Rebuilt& rebuilt);
+  void Commit(const Target& target, const Rebuilt& rebuilt, bool is_whole);
+  void MoveBookmarks(const Target& target) const;
 
   const DerivedSpec& spec_;
   const DeriveContext& context_;
@@ -62,13 +71,13 @@ class DerivedTable {
   Timestamp upkeep_at_;
 
   std::vector<InputLayout> layouts_;
-  std::optional<Program> program_;
-  Inputs inputs_;
+  std::optional<Computation> computation_;
   std::optional<Refresher> refresher_;
+  std::optional<Slicer> slicer_;  // During a backfill.
+  std::optional<FailingRows> failing_;
 };
 
-// The range that a backfill between two times would compute. Throws an input or config error.
-TimeRange RangeToBackfill(const Program& program, const Inputs& inputs, const iceberg::Table& table,
-                          const BackfillRequest& request);
+// What the request would compute. Throws an input or config error.
+Slice SliceToBackfill(const Computation& computation, const BackfillRequest& request);
 
 }  // namespace headwater

@@ -1,40 +1,20 @@
 #include "derive/evaluation.h"
 
-#include <arrow/record_batch.h>
-
 #include <format>
 #include <ranges>
 #include <regex>
-#include <utility>
 
+#include "derive/gathering.h"
 #include "derive/output.h"
 
 namespace headwater {
 namespace {
 
+constexpr size_t kMaxFailuresPerCommit = 10'000;
+
 // Our own errors have a remedy.
 bool IsOfTheSql(const Error& error) {
   return error.kind() == ErrorKind::kInput && error.remedy().empty();
-}
-
-// Calls `take` outside of the try block, since its errors are not the SQL's.
-std::optional<Error> Try(
-    Statement& statement, const Inputs& inputs, const std::vector<RowSet>& rows,
-    const std::function<void(const std::shared_ptr<arrow::RecordBatch>&)>& take) {
-  std::vector<Statement::Rows> tables;
-  for (const auto& [input, own] : std::views::zip(inputs, rows)) tables.push_back(input->Read(own));
-  for (NextBatch next;;) {
-    std::shared_ptr<arrow::RecordBatch> batch;
-    try {
-      if (!next) next = statement.Run(tables);
-      batch = next();
-    } catch (const Error& error) {
-      if (!IsOfTheSql(error)) throw;
-      return error;
-    }
-    if (!batch) return std::nullopt;
-    take(batch);
-  }
 }
 
 // DuckDB quotes the value that it failed on.
@@ -42,46 +22,140 @@ std::string WithoutValues(const std::string& message) {
   constexpr size_t kMaxBytes = 300;
   static const std::regex value(R"(['"].*['"]|['"].*$|-?\b\d[\d.e+:-]*)");
   const std::string line = message.substr(0, std::min(message.find('\n'), kMaxBytes));
-  return line.contains("a tree has at most") ? line : std::regex_replace(line, value, "...");
+  return std::regex_replace(line, value, "...");
 }
 
-std::string Describe(Input& input, const RowSet& row) {
-  const Schema& schema = input.schema();
-  const std::vector<int> columns = schema.key.empty() ? std::vector{0} : schema.key;
-  return DescribeRow(KeyFields({schema.fields, columns}), *input.Read(row)(0, 1, columns)());
+std::pair<RowSet, RowSet> Halves(RowSet rows) {
+  RowSet first = rows.First(rows.size() / 2);
+  rows -= first;
+  return {std::move(first), std::move(rows)};
 }
 
 }  // namespace
 
-void Evaluate(Statement& statement, const Select& select, const Inputs& inputs,
-              std::vector<RowSet> rows,
-              const std::function<void(const std::shared_ptr<arrow::RecordBatch>&)>& take) {
-  const std::optional<Error> failure = Try(statement, inputs, rows, take);
-  if (!failure) return;
+Evaluator::Evaluator(Computation& computation, const Select& select, int threads,
+                     Statement::Rows last)
+    : computation_(computation),
+      statement_(select, DatabaseOptionsFor(computation.spec, threads)),
+      last_(std::move(last)) {
+  if (computation.spec.derivation.tree) walker_.emplace(computation.spec, computation.program);
+}
 
+NextBatch Evaluator::Start(std::vector<RowSet> rows) {
+  for (const Computation::Failure& failure : computation_.failures)
+    rows[failure.input] -= failure.row;
+  std::vector<Statement::Rows> tables;
+  for (const auto& [input, own] : std::views::zip(computation_.inputs, rows))
+    tables.push_back(input->Read(std::move(own)));
+  if (last_) tables.push_back(last_);
+  const NextBatch next = statement_.Run(std::move(tables));
+  return walker_ ? walker_->Run(next) : next;
+}
+
+// Calls `take` outside of the try block, since its errors are not the SQL's.
+std::optional<Error> Evaluator::Try(const std::vector<RowSet>& rows, const TakeBatch& take) {
+  for (NextBatch next;;) {
+    std::shared_ptr<arrow::RecordBatch> batch;
+    try {
+      if (!next) next = Start(rows);
+      batch = next();
+    } catch (const Error& error) {
+      if (!IsOfTheSql(error)) throw;
+      return error;
+    }
+    if (!batch) return std::nullopt;
+    if (take) take(batch);
+  }
+}
+
+std::string Evaluator::Describe(int input, const RowSet& row) const {
+  Input& table = *computation_.inputs[input];
+  const Schema& schema = table.schema();
+  const std::vector<int> columns = schema.key.empty() ? std::vector{0} : schema.key;
+  return std::format(
+      "the row of {} with {}", computation_.spec.inputs[input].name.ToString(),
+      DescribeRow(KeyFields({schema.fields, columns}), *table.Read(row)(0, 1, columns)()));
+}
+
+std::vector<std::string> Evaluator::FindCulprits(std::vector<RowSet> rows) {
   std::vector<std::string> culprits;
-  for (size_t at = 0; at < rows.size(); ++at) {
+  for (int at = 0; at < std::ssize(rows); ++at) {
     const auto still_fails = [&](RowSet fewer) {
       std::swap(rows[at], fewer);
-      if (Try(statement, inputs, rows, [](const auto&) {})) return true;
+      if (Try(rows)) return true;
       rows[at] = std::move(fewer);
       return false;
     };
     if (still_fails({})) continue;
     for (bool narrows = true; narrows && rows[at].size() > 1;) {
-      const RowSet half = rows[at].First(rows[at].size() / 2);
-      RowSet rest = rows[at];
-      narrows = still_fails(half) || still_fails(rest -= half);
+      const auto [first, second] = Halves(rows[at]);
+      narrows = still_fails(first) || still_fails(second);
     }
-    if (rows[at].size() == 1)
-      culprits.push_back(std::format("the row of {} with {}", select.tables[at].name.ToString(),
-                                     Describe(*inputs[at], rows[at])));
+    if (rows[at].size() == 1) culprits.push_back(Describe(at, rows[at]));
   }
+  return culprits;
+}
+
+void Evaluator::Sift(int input, const RowSet& rows,
+                     const std::function<std::vector<RowSet>(const RowSet&)>& with_the_rest) {
+  const std::optional<Error> failure = Try(with_the_rest(rows));
+  if (!failure) return;
+  if (rows.size() > 1) {
+    const auto [first, second] = Halves(rows);
+    Sift(input, first, with_the_rest);
+    return Sift(input, second, with_the_rest);
+  }
+  const std::string reason =
+      std::format("the SQL fails on {}: {}", Describe(input, rows), WithoutValues(failure->what()));
+  if (computation_.failures.size() == kMaxFailuresPerCommit)
+    throw Error(ErrorKind::kInput,
+                std::format("over {} rows fail at once, and {}", kMaxFailuresPerCommit, reason),
+                "Make the SQL hold for them, such as with try_cast or try(...).");
+  computation_.failures.push_back({input, rows, reason});
+}
+
+// A root's row is to blame for what it looks up. Other rows are only if they fail without that.
+void Evaluator::SetAside(const std::vector<RowSet>& rows) {
+  const Scope& scope = computation_.program.followed();
+  const size_t known = computation_.failures.size();
+  const auto sift = [&](int input, const auto& with_the_rest) {
+    if (!Try(with_the_rest({}))) Sift(input, rows[input], with_the_rest);
+  };
+  for (const int input : RootsOf(scope)) {
+    sift(input, [&](const RowSet& some) {
+      std::vector<RowSet> roots(rows.size());
+      roots[input] = some;
+      Gathering gathering(scope, computation_.inputs);
+      gathering.GatherFrom(roots);
+      return gathering.Now();
+    });
+  }
+  for (int input = 0; input < std::ssize(rows) && computation_.failures.size() == known; ++input) {
+    sift(input, [&](const RowSet& some) {
+      std::vector<RowSet> all = rows;
+      all[input] = some;
+      return all;
+    });
+  }
+  if (computation_.failures.size() > known) throw RowsSetAside();
+}
+
+void Evaluator::Run(std::vector<RowSet> rows, const TakeBatch& take) {
+  const bool rejects = computation_.spec.derivation.rejects;
+  for (const auto& [tried, own] : std::views::zip(computation_.tried, rows)) tried |= own;
+  const std::optional<Error> failure = Try(rows, take);
+  if (!failure) return;
+  if (rejects) SetAside(rows);
+  const std::vector<std::string> culprits = FindCulprits(std::move(rows));
   throw Error(
       ErrorKind::kInput,
       std::format("the SQL fails{}{}: {}", culprits.empty() ? "" : " on ",
                   Joined(culprits, " and "), WithoutValues(failure->what())),
-      "Mend the input, or make the SQL hold for any value, such as with try_cast or try(...).");
+      std::format("Mend the input, or make the SQL hold for any value, such as with try_cast or "
+                  "try(...).{}",
+                  rejects || culprits.empty()
+                      ? ""
+                      : "\nTo set such rows aside and go on, give the table `on_error: reject`."));
 }
 
 }  // namespace headwater

@@ -1,19 +1,44 @@
 #pragma once
 
-#include <arrow/type_fwd.h>
-
 #include <functional>
-#include <memory>
-#include <vector>
 
-#include "derive/input.h"
+#include "derive/computation.h"
+#include "derive/tree_walker.h"
 
 namespace headwater {
 
-// Runs the statement, which is of `select`, on these rows of each input. If it fails on one of
-// them, the input error names that row by its key, and quotes no other value.
-void Evaluate(Statement& statement, const Select& select, const Inputs& inputs,
-              std::vector<RowSet> rows,
-              const std::function<void(const std::shared_ptr<arrow::RecordBatch>&)>& take);
+using TakeBatch = std::function<void(const std::shared_ptr<arrow::RecordBatch>&)>;
+
+// The computation has new failures. What it has given is void, and it must begin again.
+struct RowsSetAside : std::exception {};
+
+// Runs a table's SQL on some rows of each input, but for those that are set aside.
+class Evaluator {
+ public:
+  // `select` is the program's, and may have one more table, which `last` gives. The computation
+  // must outlive it.
+  Evaluator(Computation& computation, const Select& select, int threads, Statement::Rows last = {});
+
+  // If the SQL fails on a row, the input error names that by its key, and quotes no other value.
+  // Under `on_error: reject` it throws RowsSetAside instead.
+  void Run(std::vector<RowSet> rows, const TakeBatch& take);
+
+  // These throw DuckDB's own errors.
+  NextBatch Start(std::vector<RowSet> rows);
+  Statement& statement() { return statement_; }
+
+ private:
+  std::optional<Error> Try(const std::vector<RowSet>& rows, const TakeBatch& take = {});
+  std::vector<std::string> FindCulprits(std::vector<RowSet> rows);
+  void SetAside(const std::vector<RowSet>& rows);
+  void Sift(int input, const RowSet& rows,
+            const std::function<std::vector<RowSet>(const RowSet&)>& with_the_rest);
+  std::string Describe(int input, const RowSet& row) const;
+
+  Computation& computation_;
+  Statement statement_;
+  Statement::Rows last_;
+  std::optional<TreeWalker> walker_;
+};
 
 }  // namespace headwater

@@ -60,16 +60,24 @@ void Advise(const DerivedSpec& spec, const Program& program, Explanation& explan
         "as it was. "
         "Selecting the input's key, or the group's, saves that.");
   }
-  for (const std::string& function : program.unstable)
+  for (std::string_view function : program.unstable) {
+    if (function.starts_with(TextFunction::kPrefix))
+      function.remove_prefix(TextFunction::kPrefix.size());
     advice.push_back(
         std::format("{}() gives a row the value of the time when it was computed.", function));
+  }
+  if (!program.slicing)
+    advice.emplace_back(
+        "A backfill is one piece, and holds back changes meanwhile. It would go by an input's "
+        "event "
+        "time or whole-number key, if that were selected and told the scope.");
 }
 
 }  // namespace
 
 Explanation Explanation::Of(const DerivedSpec& spec, const Program& program) {
   const std::vector<Select::Table>& tables = program.select.tables;
-  const Scope& scope = program.adding ? program.adding->rows : program.scope;
+  const Scope& scope = program.followed();
   Explanation explanation{.adds = program.adding.has_value()};
   if (spec.derivation.tree) {
     explanation.scope = "tree";
@@ -85,8 +93,10 @@ Explanation Explanation::Of(const DerivedSpec& spec, const Program& program) {
                           (explanation.adds ? ", added to or taken from its totals" : "");
   }
   for (const Select::Table& table : tables) explanation.inputs.push_back(table.name.ToString());
-  for (const int input : scope.whole) explanation.read_whole.push_back(explanation.inputs[input]);
-  for (const auto& [input, key] : IndexesOf(scope))
+  for (const int input : scope.whole) {
+    if (!program.keeping) explanation.read_whole.push_back(explanation.inputs[input]);
+  }
+  for (const auto& [input, key] : IndexesOf(program))
     explanation.indexes.push_back(
         {explanation.inputs[input], ValuesOf(key, tables[input].columns)});
   Advise(spec, program, explanation);

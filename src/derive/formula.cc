@@ -80,12 +80,29 @@ std::vector<Formula> ReadAll(const json& expressions) {
   return expressions | std::views::transform(Formula::Read) | std::ranges::to<std::vector>();
 }
 
+// A lambda numbers its own parameters, and the columns that it uses are among its call's operands.
+void CollectMentions(const json& node, std::set<int>& mentions) {
+  if (node.is_object() && node.contains("expression_class")) {
+    if (node.at("expression_class") == "BOUND_REF") mentions.insert(node.at("index").get<int>());
+    if (node.value("name", "").starts_with(TextFunction::kPrefix))
+      mentions.insert(Formula::kOutside);
+  }
+  if (!node.is_structured()) return;
+  for (const auto& [name, child] : node.items()) {
+    if (name != "function_data") CollectMentions(child, mentions);
+  }
+}
+
 }  // namespace
 
 bool IsHashedAsCompared(const json& expression) {
   const json type = TypeOf(expression);
   return kHashed.contains(type.at("id").get<std::string>()) &&
          !DetailOf(type).contains("collation");
+}
+
+bool IsUnstable(const std::string& function) {
+  return function.starts_with(TextFunction::kPrefix) || UnstableFunctions().contains(function);
 }
 
 const json& ListAt(const json& node, const char* name) {
@@ -97,6 +114,12 @@ Formula Formula::Column(int column) {
   Formula formula;
   formula.shape_ = Shape::kColumn;
   formula.pieces_ = {{.column = column}};
+  return formula;
+}
+
+Formula Formula::Unknown(std::set<int> mentions) {
+  Formula formula;
+  formula.mentions_ = std::move(mentions);
   return formula;
 }
 
@@ -129,7 +152,7 @@ Formula Formula::ReadCall(const json& call) {
   const std::string name = call.at("name");
   const json& operands = ListAt(call, "children");
   // Binding has taken some of its arguments away, or their names matter.
-  if (call.contains("original_arguments") || UnstableFunctions().contains(name) ||
+  if (call.contains("original_arguments") || IsUnstable(name) ||
       call.value("function_data", json::object()).contains("lambda_expr") ||
       (call.at("return_type").at("id") == "STRUCT" && !name.starts_with("struct_extract")))
     return {};
@@ -167,6 +190,12 @@ Formula Formula::ReadOperator(const json& expression) {
 }
 
 Formula Formula::Read(const json& expression) {
+  Formula formula = Spell(expression);
+  if (!formula.is_known()) CollectMentions(expression, formula.mentions_);
+  return formula;
+}
+
+Formula Formula::Spell(const json& expression) {
   const std::string kind = expression.at("expression_class");
   const json type = TypeOf(expression);
   if (DetailOf(type).contains("collation")) return {};
@@ -190,6 +219,14 @@ Formula Formula::ReadKey(const json& expression) {
 }
 
 Formula Formula::Over(std::span<const Formula> columns) const {
+  const auto unknown = [&] {
+    std::set<int> inner;
+    for (const int column : mentions())
+      inner.merge(column >= 0 && column < std::ssize(columns) ? columns[column].mentions()
+                                                              : std::set{kOutside});
+    return Unknown(std::move(inner));
+  };
+  if (!is_known()) return unknown();
   Formula formula;
   formula.shape_ = shape_;
   for (const Piece& piece : pieces_) {
@@ -197,9 +234,10 @@ Formula Formula::Over(std::span<const Formula> columns) const {
       formula.pieces_.push_back(piece);
       continue;
     }
-    if (std::cmp_greater_equal(piece.column, columns.size())) return {};
+    if (std::cmp_greater_equal(piece.column, columns.size())) return unknown();
     const Formula& inner = columns[piece.column];
-    if (!inner.is_known() || formula.pieces_.size() + inner.pieces_.size() > kMaxPieces) return {};
+    if (!inner.is_known() || formula.pieces_.size() + inner.pieces_.size() > kMaxPieces)
+      return unknown();
     formula.shape_ = std::max(formula.shape_, inner.shape_);
     formula.pieces_.insert(formula.pieces_.end(), inner.pieces_.begin(), inner.pieces_.end());
   }
@@ -209,6 +247,8 @@ Formula Formula::Over(std::span<const Formula> columns) const {
 Formula Formula::Shifted(int by) const {
   Formula formula = *this;
   for (Piece& piece : formula.pieces_) piece.column += piece.column < 0 ? 0 : by;
+  formula.mentions_.clear();
+  for (const int column : mentions_) formula.mentions_.insert(column < 0 ? column : column + by);
   return formula;
 }
 
@@ -227,6 +267,8 @@ std::set<int> Formula::columns() const {
   }
   return columns;
 }
+
+std::set<int> Formula::mentions() const { return is_known() ? columns() : mentions_; }
 
 std::optional<int> Formula::column() const {
   return shape_ == Shape::kColumn ? std::optional(pieces_.front().column) : std::nullopt;

@@ -23,8 +23,12 @@ class Formula {
     kUnknown,
   };
 
+  // Stands for an outside function, among the columns that a formula mentions.
+  static constexpr int kOutside = -1;
+
   Formula() = default;
   static Formula Column(int column);
+  static Formula Unknown(std::set<int> mentions);
 
   // Of DuckDB's JSON.
   static Formula Read(const nlohmann::json& expression);
@@ -44,6 +48,7 @@ class Formula {
   Shape shape() const { return shape_; }
   bool is_known() const { return shape_ != Shape::kUnknown; }
   std::set<int> columns() const;
+  std::set<int> mentions() const;     // Those too, and also of one that is not known.
   std::optional<int> column() const;  // If that is all that it is.
   std::string Sql(std::span<const std::string> names) const;
 
@@ -61,16 +66,21 @@ class Formula {
   static Formula Compose(Shape shape, std::string_view pattern,
                          const std::vector<Formula>& operands);
   static Formula Literal(std::string text);
+  static Formula Spell(const nlohmann::json& expression);
   static Formula ReadCall(const nlohmann::json& call);
   static Formula ReadOperator(const nlohmann::json& expression);
 
   Shape shape_ = Shape::kUnknown;
   std::vector<Piece> pieces_;
+  std::set<int> mentions_;  // If it is not known.
 };
 
 // Whether values of the expression that SQL takes for equal have equal hashes, which is not so of
 // floats and collated text.
 bool IsHashedAsCompared(const nlohmann::json& expression);
+
+// Whether it can give different results for equal arguments.
+bool IsUnstable(const std::string& function);
 
 // The list under this name, which DuckDB leaves out if it is empty.
 const nlohmann::json& ListAt(const nlohmann::json& node, const char* name);

@@ -92,6 +92,13 @@ void Gathering::GatherScopes(std::span<const KeyHash> scopes) {
   for (const Scope::Link& link : scope_.links) Follow(link, false, Gone::kLeftOut);
 }
 
+void Gathering::GatherFrom(const std::vector<RowSet>& rows) {
+  for (const Scope::Root& root : scope_.roots) {
+    for (const Scope::Term& term : root.port) rows_[term.node] = rows[scope_.nodes[term.node]];
+  }
+  for (const Scope::Link& link : scope_.links) Follow(link, false, Gone::kLeftOut);
+}
+
 void Gathering::GatherFor(const std::shared_ptr<arrow::RecordBatch>& rows) {
   given_ = rows;
   for (const Scope::Link& link : scope_.links) Follow(link, false, Gone::kLeftOut);
@@ -120,7 +127,16 @@ bool Gathering::has_past() const {
   });
 }
 
-std::set<std::pair<int, Key>> IndexesOf(const Scope& scope) {
+std::set<int> RootsOf(const Scope& scope) {
+  std::set<int> inputs;
+  for (const Scope::Root& root : scope.roots) {
+    for (const Scope::Term& term : root.port) inputs.insert(scope.nodes[term.node]);
+  }
+  return inputs;
+}
+
+std::set<std::pair<int, Key>> IndexesOf(const Program& program) {
+  const Scope& scope = program.followed();
   std::set<std::pair<int, Key>> indexes;
   const auto add = [&](const Scope::Port& port) {
     for (const Scope::Term& term : port) indexes.emplace(scope.nodes[term.node], term.key);
@@ -129,7 +145,7 @@ std::set<std::pair<int, Key>> IndexesOf(const Scope& scope) {
     if (!root.is_row) add(root.port);
   }
   for (const Scope::Link& link : scope.links) {
-    add(link.from);
+    if (!program.keeping) add(link.from);
     add(link.to);
   }
   return indexes;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "derive/input.h"
-#include "derive/scope.h"
+#include "derive/program.h"
 
 namespace headwater {
 
@@ -29,6 +29,9 @@ class Gathering {
 
   // Likewise, in place of Touch and Gather, for these values of the only root's port.
   void GatherScopes(std::span<const KeyHash> scopes);
+
+  // Likewise for these rows of each input, where it is a root. Their groups are not filled up.
+  void GatherFrom(const std::vector<RowSet>& rows);
 
   // Likewise for rows that are in no table, in place of the roots'. They have all of its columns.
   void GatherFor(const std::shared_ptr<arrow::RecordBatch>& rows);
@@ -54,7 +57,10 @@ class Gathering {
   std::shared_ptr<arrow::RecordBatch> given_;
 };
 
+// The inputs that are roots.
+std::set<int> RootsOf(const Scope& scope);
+
 // Each input with the keys by which its rows are looked up.
-std::set<std::pair<int, Key>> IndexesOf(const Scope& scope);
+std::set<std::pair<int, Key>> IndexesOf(const Program& program);
 
 }  // namespace headwater

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "derive/row_pile.h"
+#include "sql/lake.h"
 #include "table/expiry.h"
 
 namespace headwater {
@@ -94,10 +95,20 @@ void Input::Find(const Key& key, std::span<const KeyHash> hashes, RowSet& found)
     found.Add(match.location);
 }
 
-std::vector<Statement::Rows> ReadAll(const Inputs& inputs) {
-  std::vector<Statement::Rows> tables;
-  for (const auto& input : inputs) tables.push_back(input->Read(input->all()));
-  return tables;
+std::vector<RowSet> AllOf(const Inputs& inputs) {
+  return inputs | std::views::transform(&Input::all) | std::ranges::to<std::vector>();
+}
+
+std::vector<Version> LoadNewest(std::span<const InputSpec> inputs) {
+  std::vector<Version> versions;
+  for (const InputSpec& input : inputs) {
+    std::optional<iceberg::Table> table = iceberg::Table::Load(input.catalog);
+    if (!table) throw TableNotCreated(input.name);
+    Version& version =
+        versions.emplace_back(std::make_shared<const iceberg::Table>(*std::move(table)));
+    version.snapshot = version.table->current();
+  }
+  return versions;
 }
 
 }  // namespace headwater

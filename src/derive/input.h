@@ -21,6 +21,9 @@ struct Version {
   std::optional<Timestamp> watermark;
 };
 
+// Of each, the newest snapshot. Throws an input error if one has not been created.
+std::vector<Version> LoadNewest(std::span<const InputSpec> inputs);
+
 // A table that a derived one reads, as it is in one snapshot, with what changed since the last.
 class Input {
  public:
@@ -34,6 +37,8 @@ class Input {
 
   const Version& version() const { return version_; }
   const Schema& schema() const { return schema_; }
+  const FileSet& files() const { return now_; }
+  RowSetReader& reader() { return reads_now_; }
   RowSet all() const { return RowSet::AllOf(now_); }
   const RowSet& fresh() const { return fresh_; }
   bool has_gone() const { return !gone_.empty(); }
@@ -75,6 +80,6 @@ class Input {
 using Inputs = std::vector<std::unique_ptr<Input>>;
 
 // All the rows of each.
-std::vector<Statement::Rows> ReadAll(const Inputs& inputs);
+std::vector<RowSet> AllOf(const Inputs& inputs);
 
 }  // namespace headwater

@@ -22,8 +22,13 @@ KeyHasher::KeyHasher(const Key& key, const Schema& table)
                            .tables = {{{"main", "given"}, {fields_}}}});
 }
 
+std::shared_ptr<arrow::RecordBatch> KeyHasher::Values(
+    const std::shared_ptr<arrow::RecordBatch>& rows) {
+  return formulas_ ? formulas_->RunWhole({Statement::RowsOf({rows})}) : rows;
+}
+
 std::vector<KeyHash> KeyHasher::Hash(const std::shared_ptr<arrow::RecordBatch>& rows, Nulls nulls) {
-  const auto values = formulas_ ? formulas_->RunWhole({Statement::RowsOf({rows})}) : rows;
+  const auto values = Values(rows);
   std::vector<KeyHash> hashes = HashLeadingKey(*values, values->num_columns());
   if (nulls == Nulls::kWanted) return hashes;
   const arrow::ArrayDataVector& columns = values->column_data();

@@ -25,6 +25,8 @@ class KeyHasher {
   // What it must be given of each row.
   const std::vector<Field>& fields() const { return fields_; }
 
+  std::shared_ptr<arrow::RecordBatch> Values(const std::shared_ptr<arrow::RecordBatch>& rows);
+
   // One for each row, but for those that have a null unless they are wanted.
   enum class Nulls { kWanted, kLeftOut };
   std::vector<KeyHash> Hash(const std::shared_ptr<arrow::RecordBatch>& rows, Nulls nulls);

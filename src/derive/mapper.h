@@ -3,8 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "derive/input.h"
-#include "derive/program.h"
+#include "derive/computation.h"
 
 namespace headwater {
 
@@ -25,10 +24,10 @@ class Mapper {
   NextBatch Map(const std::shared_ptr<arrow::RecordBatch>& rows);
 
  private:
+  ThreadPool pool_{1};
+  std::optional<Computation> lookups_;  // If it has several inputs.
   Program program_;
   size_t root_ = 0;
-  ThreadPool pool_{1};
-  Inputs inputs_;
   std::optional<Statement> statement_;
 };
 

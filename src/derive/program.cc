@@ -25,7 +25,7 @@ std::string Digest(std::string_view text) {
 
 std::string TextOf(const Select& select) {
   std::string text = select.sql.text;
-  for (const SqlText& file : select.functions) text += file.text;
+  for (const SqlText& file : select.functions.macros) text += file.text;
   for (const Select::Table& table : select.tables) text += table.view;
   return text;
 }
@@ -38,6 +38,7 @@ Select::Table AsSeen(const InputSpec& input, Schema schema, bool names_written_a
     return (field.name == kOrderColumn && field.type.kind == TypeKind::kBinary) ||
            (field.name == kWrittenAtColumn && !names_written_at && !has_twins);
   });
+  if (input.is_external) schema.key.clear();  // Iceberg does not hold a writer to it.
   if (!has_twins) return {input.name, schema};
   std::vector<std::string> key;
   for (const Field& field : KeyFields(schema)) {
@@ -67,7 +68,18 @@ void SetKey(const std::vector<std::string>& key, Schema& columns) {
 }
 
 // A formula is spelt from the plan, and DuckDB may not take it back.
-bool CanBeComputed(const Scope& scope, std::span<const Schema> inputs) {
+bool CanBeComputed(const Scope::Port& terms, const Scope& scope, const Select& select) {
+  try {
+    for (const Scope::Term& term : terms)
+      KeyHasher(term.key, select.tables[scope.nodes[term.node]].columns).fields();
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kConfig) throw;
+    return false;
+  }
+}
+
+bool CanBeComputed(const Scope& scope, const Select& select) {
   Scope::Port terms;
   for (const Scope::Root& root : scope.roots)
     terms.insert(terms.end(), root.port.begin(), root.port.end());
@@ -75,14 +87,47 @@ bool CanBeComputed(const Scope& scope, std::span<const Schema> inputs) {
     terms.insert(terms.end(), link.from.begin(), link.from.end());
     terms.insert(terms.end(), link.to.begin(), link.to.end());
   }
-  try {
-    for (const Scope::Term& term : terms)
-      KeyHasher(term.key, inputs[scope.nodes[term.node]]).fields();
-    return true;
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kConfig) throw;
-    return false;
+  return CanBeComputed(terms, scope, select);
+}
+
+void ChooseSlicing(const DerivedSpec& spec, Program& program) {
+  using enum TypeKind;
+  const iceberg::Definition definition = Define(program.columns, {}, spec.partition_by);
+  SortColumns(definition.schema, spec.writer.files.sort_by);
+  std::optional<int>& time = program.time_column;
+  time = PartitionTimeColumn(definition.spec, definition.schema);
+  for (const std::optional<int>& shown : program.time_columns) time = time ? time : shown;
+  const Scope& scope = program.scope;
+  for (const int column : time ? std::vector{*time} : scope.shown) {
+    if (!program.slicing && scope.traced.contains(column) &&
+        std::ranges::contains(std::array{kInt, kLong, kDate, kTimestamp, kTimestampTz},
+                              program.columns.fields[column].type.kind) &&
+        CanBeComputed(scope.traced.at(column), scope, program.select))
+      program.slicing = column;
   }
+}
+
+Program::Keeping FindKeeping(const Plan& plan, const Program& program) {
+  const Scope& scope = program.scope;
+  const std::optional<int> root = OnlyRootOf(scope);
+  if (!root)
+    throw Error(ErrorKind::kConfig,
+                "`on_change: keep` needs each row to come of one row of one input",
+                "Look values up in this table, and group them in a second.");
+  const auto has_others = [&](const std::set<int>& sources) {
+    return sources.size() > sources.count(*root);
+  };
+  Program::Keeping keeping{.root = *root, .picks_rows = has_others(plan.sieves)};
+  for (const auto& [at, column] : std::views::enumerate(plan.result->columns)) {
+    if (has_others(plan.result->SourcesOf(column))) keeping.columns.insert(static_cast<int>(at));
+  }
+  for (const Scope::Link& link : scope.links) {
+    for (const Scope::Term& term : link.to)
+      keeping.picks_rows |=
+          !IsUnique(term.key, program.select.tables[scope.nodes[term.node]].columns);
+  }
+  keeping.picks_rows |= !scope.whole.empty();
+  return keeping;
 }
 
 void Analyse(const Plan& plan, std::span<const InputLayout> layouts, Program& program) {
@@ -95,16 +140,21 @@ void Analyse(const Plan& plan, std::span<const InputLayout> layouts, Program& pr
           FindRounding(*plan.result, program.columns, input, *layouts[input].time_column);
   }
   if (!plan.result) return;
-  if (Scope scope = FindScope(*plan.result, inputs); CanBeComputed(scope, inputs))
+  if (Scope scope = FindScope(*plan.result, inputs); CanBeComputed(scope, program.select))
     program.scope = std::move(scope);
   if (!plan.totals || !plan.unstable.empty()) return;
   if (Scope rows = FindScope(*plan.totals->rows, inputs);
-      rows.is_closed && CanBeComputed(rows, inputs))
+      rows.is_closed && CanBeComputed(rows, program.select))
     program.adding = {plan.totals->roles, std::move(rows)};
 }
 
-std::string DescribeColumns(const Program& program) {
+// With the options that bear on its rows, and that the SQL does not show.
+std::string DescribeColumns(const Derivation& derivation, const Program& program) {
   std::string text = Type::Struct(program.columns.fields).ToString();
+  if (derivation.keeps_lookups) text += " keep";
+  if (derivation.rejects) text += " reject";
+  for (const TreeDefinition tree = derivation.tree.value_or(TreeDefinition()); const auto& inherited : tree.inherit)
+    text += inherited.second == TreeDefinition::Inheritance::kUnion ? " union" : " nearest";
   for (const int column : program.columns.key) text += std::format(" {}", column);
   for (const auto& [table, used] : std::views::zip(program.select.tables, program.used)) {
     text += "\n" + table.name.ToString();
@@ -145,26 +195,28 @@ Program Program::Compile(const DerivedSpec& spec, std::span<const InputLayout> i
   }
   const BoundSelect bound = Bind(program.select);
   const Plan plan = Plan::Read(bound);
-  program.columns = bound.columns;
+  program.columns = tree ? tree->columns : bound.columns;
   program.used = plan.used;
   for (const auto& [used, table] : std::views::zip(program.used, program.select.tables)) {
     if (!plan.result)
       used = std::views::iota(0, static_cast<int>(table.columns.fields.size())) |
              std::ranges::to<std::set>();
+    if (derivation.rejects) used.insert(table.columns.key.begin(), table.columns.key.end());
   }
   program.unstable = plan.unstable;
   at_its_place([&] {
     CheckNames(program.columns);
     SetKey(tree ? tree->key : spec.key, program.columns);
-    SortColumns(Define(program.columns, {}, spec.partition_by).schema, spec.writer.files.sort_by);
+    if (tree) {
+      program.scope = tree->scope;
+    } else {
+      Analyse(plan, inputs, program);
+    }
+    ChooseSlicing(spec, program);
+    if (derivation.keeps_lookups) program.keeping = FindKeeping(plan, program);
   });
-  if (tree) {
-    program.scope = tree->scope;
-  } else {
-    Analyse(plan, inputs, program);
-  }
   program.fingerprint = {Digest(TextOf(program.select)), Digest(plan.essence),
-                         Digest(DescribeColumns(program))};
+                         Digest(DescribeColumns(derivation, program))};
   return program;
 }
 

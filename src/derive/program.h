@@ -47,15 +47,28 @@ struct Program {
     Scope rows;  // Of what is grouped.
   };
 
+  // For `on_change: keep`.
+  struct Keeping {
+    int root = 0;             // The input whose changes count.
+    std::set<int> columns;    // That come of what is looked up.
+    bool picks_rows = false;  // That also bears on which rows there are.
+  };
+
+  // By which changes are followed.
+  const Scope& followed() const { return adding ? adding->rows : scope; }
+
   Select select;
   Schema columns;  // With the key.
   Scope scope;
   std::optional<Adding> adding;
+  std::optional<Keeping> keeping;
   std::vector<std::set<int>> used;  // Of each input.
   std::set<std::string> unstable;   // See Plan.
 
   // For each input, the column that shows the time which it is partitioned by.
   std::vector<std::optional<int>> time_columns;
+  std::optional<int> time_column;  // One of those, unless it is itself partitioned by a time.
+  std::optional<int> slicing;      // The traced column by which it is computed in pieces.
   Fingerprint fingerprint;
 };
 

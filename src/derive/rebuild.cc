@@ -6,11 +6,7 @@
 #include <ranges>
 #include <utility>
 
-#include "codec/message_decoder.h"
-#include "derive/evaluation.h"
 #include "derive/replacement.h"
-#include "model/columns.h"
-#include "sync/shard_state.h"
 #include "table/column_change.h"
 #include "table/own_state.h"
 
@@ -18,27 +14,6 @@ namespace headwater {
 namespace {
 
 using Batch = std::shared_ptr<arrow::RecordBatch>;
-
-RowSet StoredWithin(Output& output, const TimeRange& range) {
-  RowSet all = RowSet::AllOf(output.writer().files());
-  if (range.column.empty()) return all;
-  const Schema& columns = output.columns();
-  RowSet within;
-  output.reader().Visit(all, {columns.fields[columns.Find(range.column).value()]},
-                        [&](const Batch& times, std::span<const RowLocation> places) {
-                          for (const uint32_t row : range.RowsWithin(*times))
-                            within.Add(places[row]);
-                        });
-  return within;
-}
-
-// A column goes on under its id if its old values can be read as the new type.
-bool GoesOn(const Schema& stored, const Field& wanted) {
-  const std::optional<int> known = stored.Find(wanted.name);
-  if (!known) return false;
-  const Type type = stored.fields[*known].type.Bare();
-  return type.is_nested() ? type == wanted.type.Bare() : type.PromotesTo(wanted.type);
-}
 
 iceberg::MetadataEdit EditFor(const iceberg::Table& table, const Schema& columns) {
   ColumnChange change{columns};
@@ -65,57 +40,26 @@ void CheckKeysAreUnique(const DerivedSpec& spec, const Schema& schema, Output& o
 
 }  // namespace
 
-std::vector<uint32_t> TimeRange::RowsWithin(const arrow::RecordBatch& rows) const {
-  std::vector<uint32_t> within;
-  for (const auto& [row, time] :
-       std::views::enumerate(EventTimesOf(*rows.GetColumnByName(column)))) {
-    if (time ? time >= from && (!to || time < to) : !to) within.push_back(row);
-  }
-  return within;
+Evaluator BulkEvaluator(Computation& computation, const std::vector<RowSet>& rows,
+                        const StoredRows& stored) {
+  Select select = computation.program.select;
+  for (const auto& [table, own] : std::views::zip(select.tables, rows)) table.rows = own.size();
+  Statement::Rows kept = KeepLookedUp(computation.program, stored, select);
+  return {computation, select, computation.spec.threads, std::move(kept)};
 }
 
-Batch TimeRange::Cut(const Batch& rows) const {
-  return column.empty() ? rows : Take(rows, RowsWithin(*rows));
-}
-
-std::optional<TimeRange> ComputableRange(const Program& program, const Inputs& inputs) {
-  TimeRange range;
-  for (const auto& [input, column] : std::views::zip(inputs, program.time_columns)) {
-    const iceberg::Properties& summary = input->version().snapshot->summary;
-    if (!summary.contains(kExpiredKey)) continue;
-    if (!column) return std::nullopt;
-    const std::string& name = program.columns.fields[*column].name;
-    if (!range.column.empty() && range.column != name) return std::nullopt;
-    range = {name, std::max(range.from, {FromMicros(std::stoll(summary.at(kExpiredKey)))})};
-  }
-  return range;
-}
-
-void ComputeAll(const DerivedSpec& spec, const Program& program, const Inputs& inputs,
-                const TimeRange& range, const std::function<void(const Batch&)>& take) {
-  Select select = program.select;
-  std::vector<RowSet> rows;
-  for (const auto& [table, input] : std::views::zip(select.tables, inputs))
-    table.rows = rows.emplace_back(input->all()).size();
-  Statement statement(select, DatabaseOptionsFor(spec, spec.threads));
-  Evaluate(statement, select, inputs, std::move(rows),
-           [&](const Batch& batch) { take(range.Cut(batch)); });
-}
-
-Rebuilt Rebuild(const DerivedSpec& spec, const Program& program, const Inputs& inputs,
-                TimeRange range, Output& output) {
+Rebuilt Rebuild(Computation& computation, const Piece& piece, bool is_current, Output& output) {
+  const DerivedSpec& spec = computation.spec;
   const iceberg::Table& table = output.table();
-  const Schema& columns = program.columns;
-  if (table.current() == nullptr ||
-      (!range.column.empty() &&
-       !GoesOn(output.columns(), columns.fields[columns.Find(range.column).value()])))
-    range = {};
-  const RowSet old = StoredWithin(output, range);
-  const bool has_columns = HasColumns(table, program);
+  const Schema& columns = computation.program.columns;
+  const RowSet& old = piece.stored;
+  Evaluator evaluator =
+      BulkEvaluator(computation, piece.inputs, {table, output.writer().files(), old, is_current});
+  const bool has_columns = HasColumns(table, computation.program);
   if (has_columns && !old.empty() && old.size() <= spec.max_hashed_rows()) {
     Replacement replacement(output, spec);
     replacement.Remove(old);
-    ComputeAll(spec, program, inputs, range, std::bind_front(&Replacement::Add, &replacement));
+    evaluator.Run(piece.inputs, [&](const Batch& rows) { replacement.Add(piece.slice.Cut(rows)); });
     replacement.Finish();
     return {};
   }
@@ -129,7 +73,8 @@ Rebuilt Rebuild(const DerivedSpec& spec, const Program& program, const Inputs& i
   options.min_parallel_threads = 2;
   DataFileWriter files(table, schema, options,
                        [&](iceberg::DataFile file, auto) { staging.Adopt({std::move(file)}); });
-  ComputeAll(spec, program, inputs, range, [&](const Batch& rows) {
+  evaluator.Run(piece.inputs, [&](const Batch& computed) {
+    const Batch rows = piece.slice.Cut(computed);
     CheckKeysAreSet(columns, *rows);
     if (rows->num_rows() > 0) files.Add(rows, std::vector<uint32_t>(rows->num_rows()));
   });

@@ -1,45 +1,22 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "derive/input.h"
-#include "derive/output.h"
-#include "derive/program.h"
+#include "derive/evaluation.h"
+#include "derive/keeping.h"
+#include "derive/slice.h"
 
 namespace headwater {
 
-// The rows of a table whose time in one column is from one time and before another, or null where
-// there is no upper end.
-struct TimeRange {
-  std::string column;  // Empty for all rows.
-  std::optional<Timestamp> from;
-  std::optional<Timestamp> to;
-
-  // For rows that have the column. A time with no zone is taken as UTC.
-  std::vector<uint32_t> RowsWithin(const arrow::RecordBatch& rows) const;
-  std::shared_ptr<arrow::RecordBatch> Cut(const std::shared_ptr<arrow::RecordBatch>& rows) const;
-};
-
-// The rows that can still be computed, since no input's `retain` has dropped what they come of.
-// Nothing if some cannot, and no column tells which.
-std::optional<TimeRange> ComputableRange(const Program& program, const Inputs& inputs);
-
-// Computes all of the table, in parallel, and gives the rows that are in the range.
-void ComputeAll(const DerivedSpec& spec, const Program& program, const Inputs& inputs,
-                const TimeRange& range,
-                const std::function<void(const std::shared_ptr<arrow::RecordBatch>&)>& take);
+// For many rows of each input, on all cores.
+Evaluator BulkEvaluator(Computation& computation, const std::vector<RowSet>& rows,
+                        const StoredRows& stored);
 
 struct Rebuilt {
   iceberg::MetadataEdit edit;  // To be committed with the rows.
   bool must_reopen = false;    // After that commit.
 };
 
-// Stages those rows in the place of the stored ones of the range, under the program's columns.
-Rebuilt Rebuild(const DerivedSpec& spec, const Program& program, const Inputs& inputs,
-                TimeRange range, Output& output);
+// Computes the piece, and stages it in the place of its stored rows, under the program's columns.
+// For `is_current`, see StoredRows. Throws like Evaluator::Run, and an input error if a key is bad.
+Rebuilt Rebuild(Computation& computation, const Piece& piece, bool is_current, Output& output);
 
 }  // namespace headwater

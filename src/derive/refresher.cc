@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "derive/evaluation.h"
 #include "derive/replacement.h"
 #include "model/columns.h"
 
@@ -32,19 +31,19 @@ bool CanFollow(const Scope& scope, const Inputs& inputs) {
 
 }  // namespace
 
-Statement& Refresher::statement() {
-  if (!statement_) statement_.emplace(program_.select, DatabaseOptionsFor(spec_, 1));
-  return *statement_;
+Evaluator& Refresher::evaluator() {
+  if (!evaluator_) evaluator_.emplace(computation_, program_.select, 1);
+  return *evaluator_;
 }
 
-void Refresher::Compute(const Gathering& gathering, const Sink& take) {
-  Evaluate(statement(), program_.select, inputs_, gathering.Now(), take);
+void Refresher::Compute(const Gathering& gathering, const TakeBatch& take) {
+  evaluator().Run(gathering.Now(), take);
 }
 
-bool Refresher::ComputeBefore(const Gathering& gathering, const Sink& take) {
+bool Refresher::ComputeBefore(const Gathering& gathering, const TakeBatch& take) {
   if (!gathering.has_past()) return true;
   try {
-    const NextBatch next = statement().Run(gathering.Before());
+    const NextBatch next = evaluator().statement().Run(gathering.Before());
     while (const Batch rows = next()) take(rows);
     return true;
   } catch (const Error& error) {
@@ -59,7 +58,10 @@ bool Refresher::Refresh(Output& output) {
       AddUp(output, *program_.adding))
     return true;
   if (!CanFollow(program_.scope, inputs_)) return false;
-  return program_.scope.shown.empty() ? ReplaceRows(output) : ReplaceScopes(output);
+  if (!program_.scope.shown.empty()) return ReplaceScopes(output);
+  // What a row that is gone had looked up can no longer be told.
+  if (program_.keeping && inputs_[program_.keeping->root]->has_gone()) return false;
+  return ReplaceRows(output);
 }
 
 // The stored rows tell which scope they are of.
@@ -143,9 +145,7 @@ bool Refresher::AddUp(Output& output, const Program::Adding& adding) {
 }
 
 void Refresher::Prepare(Output& output) const {
-  for (const auto& [input, key] :
-       IndexesOf(program_.adding ? program_.adding->rows : program_.scope))
-    inputs_[input]->Prepare(key);
+  for (const auto& [input, key] : IndexesOf(program_)) inputs_[input]->Prepare(key);
   if (program_.adding || program_.scope.roots.empty()) return;
   // A table that reads only rows which never change is not likely to lose one.
   if (!program_.scope.shown.empty()) {

@@ -173,16 +173,20 @@ class PlanReader {
       if (condition.at("type") == "BOUND_REF") needed.insert(condition.at("index").get<int>());
     }
     Relation join = AsJoin(Read(node.at("children").at(0), needed));
-    for (const json& condition : ListAt(node, "expressions"))
+    for (const json& condition : ListAt(node, "expressions")) {
       std::ranges::move(Implied(condition, join.columns), std::back_inserter(join.equalities));
+      plan_.sieves.merge(join.SourcesOf(Formula::Read(condition).Over(join.columns)));
+    }
     return join;
   }
 
-  Relation ReadProjection(const json& node, bool keeps_columns) {
+  Relation ReadProjection(const json& node, bool unnests) {
     Relation join = AsJoin(Read(node.at("children").at(0)));
-    std::vector<Formula> columns = keeps_columns ? join.columns : std::vector<Formula>();
-    for (const json& expression : node.at("expressions"))
+    std::vector<Formula> columns = unnests ? join.columns : std::vector<Formula>();
+    for (const json& expression : node.at("expressions")) {
       columns.push_back(Formula::Read(expression).Over(join.columns));
+      if (unnests) plan_.sieves.merge(join.SourcesOf(columns.back()));
+    }
     join.columns = std::move(columns);
     return join;
   }
@@ -204,6 +208,10 @@ class PlanReader {
       return both;
     }
 
+    if (!Names{"LEFT", "SINGLE", "MARK"}.contains(how)) {
+      plan_.sieves.insert(join.inputs.begin(), join.inputs.end());
+      plan_.sieves.insert(other.inputs.begin(), other.inputs.end());
+    }
     std::vector<Formula> right =
         is_inner ? Merge(join, AsJoin(std::move(other))) : AddPart(join, std::move(other), true);
     std::vector<Equality> equalities;
@@ -225,7 +233,7 @@ class PlanReader {
         std::swap(equality.left, equality.right);
       join.equalities.push_back(std::move(equality));
     }
-    if (how == "MARK") right = {Formula()};
+    if (how == "MARK") right = {Formula::Unknown({Formula::kOutside})};
     join.columns.insert(join.columns.end(), right.begin(), right.begin() + static_cast<int>(width));
     return join;
   }
@@ -285,7 +293,7 @@ void Distil(json& node, std::set<std::string>& unstable) {
     node.erase("query_location");
     // A scalar subquery calls `error` if it has several rows.
     if (node.value("expression_class", "") == "BOUND_FUNCTION" && node.at("name") != "error" &&
-        UnstableFunctions().contains(node.at("name")))
+        IsUnstable(node.at("name")))
       unstable.insert(node.at("name").get<std::string>());
   }
   for (json& child : node) Distil(child, unstable);
@@ -301,6 +309,22 @@ std::optional<size_t> Relation::PartOf(const Formula& formula) const {
       return parts[at].first_column <= *own.begin() ? std::optional(at) : std::nullopt;
   }
   return std::nullopt;
+}
+
+std::set<int> Relation::SourcesOf(const Formula& formula) const {
+  if (kind != Kind::kJoin && kind != Kind::kUnion) return inputs;
+  std::set<int> sources;
+  for (const int column : formula.mentions()) {
+    if (column == Formula::kOutside) sources.insert(column);
+    for (const Part& part : parts) {
+      const Relation& own = *part.relation;
+      const int at = kind == Kind::kUnion ? column : column - part.first_column;
+      if (at < 0 || at >= std::ssize(own.columns)) continue;
+      sources.merge(part.is_attached ? std::set{Formula::kOutside}
+                                     : own.SourcesOf(own.columns[at]));
+    }
+  }
+  return sources;
 }
 
 Plan Plan::Read(const BoundSelect& bound) {

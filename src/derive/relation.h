@@ -44,6 +44,10 @@ struct Relation {
   // The part that has all of the formula's columns.
   std::optional<size_t> PartOf(const Formula& formula) const;
 
+  // The inputs whose values bear on a formula over its parts' columns. Formula::kOutside stands for
+  // an outside function, and for what is attached.
+  std::set<int> SourcesOf(const Formula& formula) const;
+
   Kind kind = Kind::kOther;
   std::vector<Formula> columns;  // Over those of its parts, or of its input. A union's are plain.
   std::vector<Part> parts;
@@ -67,6 +71,7 @@ struct Plan {
       result;  // Null if it is not understood, and `used` is then no guide.
   std::optional<Totals> totals;
   std::vector<std::set<int>> used;  // The columns of each input.
+  std::set<int> sieves;             // Likewise as SourcesOf: what bears on which rows there are.
   std::set<std::string> unstable;   // The functions that use the clock or chance.
   std::string essence;              // Alike for texts that differ only in spacing and comments.
 };

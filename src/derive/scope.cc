@@ -115,7 +115,7 @@ class Finder {
 
   Scope Find(const Relation& relation) && {
     const Visit visit = Root(relation);
-    if (scope_.roots.size() == 1) Show(visit);
+    if (scope_.roots.size() == 1) Trace(visit);
     std::set<int> roots;
     for (const Scope::Root& root : scope_.roots) {
       for (const Scope::Term& term : root.port) roots.insert(term.node);
@@ -373,8 +373,22 @@ class Finder {
   }
 
   // Looks for the root's values among the result's columns.
-  void Show(const Visit& visit) {
+  void Trace(const Visit& visit) {
     const Scope::Port& port = scope_.roots.front().port;
+    for (int column = 0; column < std::ssize(visit.relation->columns); ++column) {
+      if (MayLackRows(*visit.relation, Formula::Column(column))) continue;
+      const auto terms = Terms(visit, {Formula::Column(column)}, Way::kIn);
+      if (terms && std::ranges::equal(*terms, port, {}, &Scope::Term::node, &Scope::Term::node))
+        scope_.traced[column] = *terms;
+    }
+    Show(port);
+    if (scope_.roots.front().is_row) return;
+    std::erase_if(scope_.traced, [this](const auto& column) {
+      return !std::ranges::contains(scope_.shown, column.first);
+    });
+  }
+
+  void Show(const Scope::Port& port) {
     const auto size = [](const Key& key) {
       return (key.formulas.empty() ? key.columns.size() : key.formulas.size());
     };
@@ -385,11 +399,9 @@ class Finder {
     };
     std::vector<int> shown;
     for (size_t at = 0; at < size(port.front().key) && shown.size() == at; ++at) {
-      for (int column = 0; column < std::ssize(visit.relation->columns); ++column) {
-        if (MayLackRows(*visit.relation, Formula::Column(column))) continue;
-        const auto terms = Terms(visit, {Formula::Column(column)}, Way::kIn);
-        if (!terms || !std::ranges::equal(*terms, port, [&](const auto& own, const auto& wanted) {
-              return own.node == wanted.node && value(own, 0) == value(wanted, at);
+      for (const auto& [column, terms] : scope_.traced) {
+        if (!std::ranges::equal(terms, port, [&](const auto& own, const auto& wanted) {
+              return value(own, 0) == value(wanted, at);
             }))
           continue;
         shown.push_back(column);
@@ -420,6 +432,18 @@ bool IsRoundingOf(const Relation& relation, const Formula& outer, int input, int
 
 Scope FindScope(const Relation& relation, std::span<const Schema> inputs) {
   return Finder(inputs).Find(relation);
+}
+
+std::optional<int> OnlyRootOf(const Scope& scope) {
+  if (scope.roots.empty() || scope.has_other_rows) return std::nullopt;
+  const int input = scope.nodes[scope.roots.front().port.front().node];
+  const auto is_its_row = [&](const Scope::Root& root) {
+    return root.is_row && scope.nodes[root.port.front().node] == input;
+  };
+  return std::ranges::count(scope.nodes, input) == std::ssize(scope.roots) &&
+                 std::ranges::all_of(scope.roots, is_its_row)
+             ? std::optional(input)
+             : std::nullopt;
 }
 
 std::optional<int> FindRounding(const Relation& relation, const Schema& result, int input,

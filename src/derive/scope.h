@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include <map>
+
 #include "derive/relation.h"
 #include "model/schema.h"
 
@@ -60,6 +62,9 @@ struct Scope {
   // If the result shows the values of the only root's port: in these columns.
   std::vector<int> shown;
 
+  // The result's columns that each scope has one value of, and how that comes of the only root.
+  std::map<int, Port> traced;
+
   bool has_other_rows = false;  // Of the result, which come whatever is gathered.
 
   // The gathered rows give no rows but those of their scopes.
@@ -68,6 +73,9 @@ struct Scope {
 
 // `inputs` have their keys.
 Scope FindScope(const Relation& relation, std::span<const Schema> inputs);
+
+// The input of which each row makes the result's rows by itself, if there is one.
+std::optional<int> OnlyRootOf(const Scope& scope);
 
 // The first column of the result that is this time of an input, or that rounded down.
 std::optional<int> FindRounding(const Relation& relation, const Schema& result, int input,

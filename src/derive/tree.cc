@@ -13,24 +13,12 @@ namespace {
 
 using enum TreeDefinition::Inheritance;
 
-// {0} is the nodes. Each of {1} to {6} is a list that goes on from a comma, or nothing. What no
-// root and no orphan leads to is in a cycle, or below one.
 constexpr std::string_view kQuery = R"(
-with recursive nodes as not materialized ({0}),
-walk as (
-  select n.id {1}, n.id as root_id, 0 as depth, [n.id][:0] as ancestors {2}, n.parent is null as is_rooted
-  from nodes n anti join nodes p on p.id = n.parent {3}
-  union all
-  select n.id {1}, p.root_id,
-    case when p.depth < {7} then p.depth + 1 else error('a tree has at most {7} levels') end,
-    case when p.is_rooted then list_append(p.ancestors, p.id) end {4}, p.is_rooted
-  from walk p join nodes n on p.id = n.parent {3})
-select n.id as {8} {5},
-  case when p.is_rooted then p.root_id end as root_id,
-  case when p.is_rooted then p.depth end as depth,
-  case when p.is_rooted then p.ancestors end as ancestors {6},
-  case p.is_rooted when true then 'ok' when false then 'orphan' else 'cycle' end as state
-from nodes n left join walk p on p.id = n.id {3})";
+with nodes as materialized (select row_number() over () - 1 as number, * from ({}))
+select p.number as parent, n.parent is null as is_root, n.stops, n.* exclude (number, parent, stops),
+  n.number
+from nodes n left join nodes p on p.id = n.parent and p.home = n.home
+order by n.number)";
 
 // A `_shard` ends in its table's name, which the tables of one shard do not share.
 constexpr const char* kHome = R"(regexp_replace(_shard, '\.("([^"]|"")*"|[^.]*)$', ''))";
@@ -76,23 +64,17 @@ class Planner {
 
   Tree Plan() const {
     const std::string& id = definition_.from.front().id;
-    std::string own;
-    std::string passed;
-    std::string shown;
-    for (const auto& [at, inherited] : std::views::enumerate(definition_.inherit)) {
-      const auto& [name, how] = inherited;
-      const std::string merged = how == kUnion
-                                     ? std::format("list_sort(list_distinct(p.v{0} || n.v{0}))", at)
-                                     : std::format("coalesce(n.v{0}, p.v{0})", at);
-      own += std::format(", n.v{}", at);
-      passed +=
-          std::format(", case when p.is_rooted and not n.stops then {} else n.v{} end", merged, at);
-      shown += std::format(", coalesce(p.v{0}, n.v{0}) as {1}", at, QuoteIdentifier(name));
+    std::vector<Field> fields = {{id, IdType()},
+                                 {"root_id", IdType()},
+                                 {"depth", {TypeKind::kInt}},
+                                 {"ancestors", Type::List(IdType())}};
+    if (by_shard_) fields.insert(fields.begin() + 1, {kShardColumn});
+    for (const auto& [name, how] : definition_.inherit) {
+      const Type type = TypeOf(tables_, name);
+      fields.push_back({name, how == kUnion && type.kind != TypeKind::kList ? Type::List(type) : type});
     }
-    return {std::format(kQuery, Nodes(), by_shard_ ? ", n.home" : "", own,
-                        by_shard_ ? "and p.home = n.home" : "", passed,
-                        by_shard_ ? ", n.home as _shard" : "", shown, Tree::kMaxDepth,
-                        QuoteIdentifier(id)),
+    fields.push_back({"state"});
+    return {std::format(kQuery, Nodes()), {fields},
             by_shard_ ? std::vector<std::string>{id, kShardColumn} : std::vector{id}, Links()};
   }
 
@@ -112,14 +94,12 @@ class Planner {
       std::string select = std::format("select {} as id, {} as parent, {} is true as stops",
                                        value(from.id, IdType()), value(from.parent, IdType()),
                                        value(stop_at, {TypeKind::kBoolean}));
-      if (by_shard_) select += std::format(", {} as home", kHome);
+      select += std::format(", {} as home", by_shard_ ? kHome : "true");
       for (const auto& [at, inherited] : std::views::enumerate(definition_.inherit)) {
         const Type type = TypeOf(tables_, inherited.first);
         std::string own = value(inherited.first, type);
-        if (inherited.second == kUnion)
-          own = std::format("list_sort(list_distinct({}))",
-                            type.kind == TypeKind::kList ? std::format("coalesce({}, [])", own)
-                                                         : "[" + own + "]");
+        if (inherited.second == kUnion && type.kind != TypeKind::kList)
+          own = std::format("if({0} is null, null, [{0}])", own);
         select += std::format(", {} as v{}", own, at);
       }
       // Without that, a deleted row would go on granting.
@@ -162,6 +142,7 @@ class Planner {
       const TreeDefinition::From& from = definition_.from[input];
       scope.nodes.push_back(input);
       ids.push_back({input, KeyOf(tables_[input], from.id)});
+      scope.traced[0].push_back({input, Key::Of({Require(tables_[input], from.id)})});
       if (!from.parent.empty()) parents.push_back({input, KeyOf(tables_[input], from.parent)});
     }
     scope.roots = {{ids}};

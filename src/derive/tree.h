@@ -1,19 +1,20 @@
 #pragma once
 
-#include <span>
-#include <string>
-#include <vector>
-
 #include "derive/definition.h"
 #include "derive/scope.h"
 
 namespace headwater {
 
-// A tree is a recursive query. A change touches the nodes below it, which need those above them.
+// A change touches the nodes below it, which need those above them.
 struct Tree {
-  static constexpr int kMaxDepth = 1000;
+  // The columns of `sql`. Each that is inherited follows, with the node's own value, and
+  // then the node's number.
+  enum Column { kParent, kIsRoot, kStops, kId, kHome, kFirstValue };
 
+  // Gives the nodes in the order of their numbers, from zero, by which each names its parent.
   std::string sql;
+
+  Schema columns;  // Of the table.
   std::vector<std::string> key;
   Scope scope;
 };

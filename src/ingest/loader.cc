@@ -46,7 +46,7 @@ Loader::Loader(const IngestTable& spec, const SyncContext& context, const TableR
       context_(context),
       rules_(spec.decode),
       table_(spec, context),
-      rejects_(spec, context),
+      rejects_(spec.name, spec.rejects, spec.writer, context.pool, context.upkeep_pool),
       state_(IngestState::Read(table_.table(), record)),
       time_(spec.timing, context.once, state_) {
   state_.awaits_export = spec.open_export && (state_.awaits_export || !state_.has_begun);

@@ -9,7 +9,8 @@
 #include "ingest/business_time.h"
 #include "ingest/growing_table.h"
 #include "ingest/ingest_state.h"
-#include "ingest/rejects.h"
+#include "sync/rejects.h"
+#include "sync/source_spec.h"
 
 namespace headwater {
 

@@ -4,9 +4,9 @@
 #include <format>
 
 #include "base/error.h"
-#include "ingest/rejects.h"
 #include "pipeline/suggestion.h"
 #include "store/object_store.h"
+#include "sync/rejects.h"
 
 namespace headwater {
 

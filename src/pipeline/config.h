@@ -82,12 +82,15 @@ struct MessagesConfig {
 
 struct TableConfig {
   // The table that holds its bad records.
+  bool has_rejects() const { return messages || (derivation && derivation->rejects); }
   TableConfig RejectsTable() const;
 
   TableName name;                          // In the lake.
   std::string source;                      // Empty for one that is derived, or that `write` fills.
   std::optional<MessagesConfig> messages;  // Set if that is not a database.
   std::optional<Derivation> derivation;    // Set if it is computed from other tables.
+  std::optional<std::string>
+      external;  // Set if another engine writes it: to its location, if given.
   bool holds_rejects = false;
   TablePattern source_table;
   bool sharded = false;
@@ -127,7 +130,7 @@ struct Config {
   int64_t memory_limit = kGiB;
   Retention retention;
   int format_version = 2;
-  std::vector<SqlText> functions;
+  Functions functions;  // With the lookups.
   std::vector<SourceConfig> sources;
   std::vector<TableConfig> tables;
   std::vector<FamilyConfig> families;

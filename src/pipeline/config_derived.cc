@@ -68,10 +68,9 @@ TreeDefinition ReadTree(const Setting& setting) {
 
 }  // namespace
 
-std::vector<SqlText> ReadFunctions(const Setting& root, const std::filesystem::path& base) {
+void ReadMacros(const Setting& root, const std::filesystem::path& base, Functions& functions) {
   const std::optional<Setting> setting = root.Find("functions");
-  if (!setting) return {};
-  std::vector<SqlText> files;
+  if (!setting) return;
   for (const Setting& item : setting->is_list() ? setting->Items() : std::vector{*setting}) {
     std::string folder;
     for (const char c : base.string())
@@ -82,16 +81,16 @@ std::vector<SqlText> ReadFunctions(const Setting& root, const std::filesystem::p
     if (glob((std::filesystem::path(folder) / item.Text()).c_str(), 0, nullptr, &found) != 0)
       item.Refuse(item.Shown() + " matches no file", "Paths are relative to the config file.");
     for (const char* path : std::span(found.gl_pathv, found.gl_pathc))
-      files.push_back(ReadSqlFile(item, path));
+      functions.macros.push_back(ReadSqlFile(item, path));
   }
-  return files;
 }
 
 std::optional<Derivation> ReadDerivation(const Setting& setting, const std::filesystem::path& base,
                                          const Config& config) {
   Derivation derivation;
   if (const auto tree = setting.Find("tree")) {
-    Forbid(setting, {"sql", "sql_file", "key"}, "the table is a tree", "Remove it.");
+    Forbid(setting, {"sql", "sql_file", "key", "on_change", "on_error"}, "the table is a tree",
+           "Remove it.");
     derivation = {.sql = {tree->Place()}, .tree = ReadTree(*tree)};
   } else if (const auto sql = setting.Find("sql")) {
     Forbid(setting, {"sql_file"}, "the table has `sql`", "Remove one of the two.");
@@ -99,13 +98,18 @@ std::optional<Derivation> ReadDerivation(const Setting& setting, const std::file
   } else if (const auto file = setting.Find("sql_file")) {
     derivation = {ReadSqlFile(*file, base / file->Text()), config.functions};
   } else {
-    Forbid(setting, {"every"}, "the table is not derived", "Remove it.");
+    Forbid(setting, {"every", "on_change"}, "the table is not derived", "Remove it.");
     return std::nullopt;
   }
   Forbid(setting, {"from", "columns", "merge", "order_by", "on_delete", "remember_deletes"},
          "the table is computed from others", "Remove it. The SQL gives its rows and their types.");
   if (const auto every = setting.Find("every"))
     derivation.every = ParseAtLeast(*every, "1s", "a duration", ParseDuration);
+  if (const auto choice = setting.Find("on_error"))
+    derivation.rejects = ReadChoice<bool>(*choice, {{"stop", false}, {"reject", true}});
+  if (const auto choice = setting.Find("on_change"))
+    derivation.keeps_lookups = ReadChoice<bool>(*choice, {{"refresh", false}, {"keep", true}});
+  if (derivation.keeps_lookups) setting.Require("key", "[id]");
   return derivation;
 }
 

@@ -30,7 +30,7 @@ void ReadTables(const Setting& root, const std::filesystem::path& base, Config& 
           std::format("{} and {} are one name to SQL, which ignores case", other->second, name),
           "Rename one of them, and name its source table with `table`.");
     }
-    if (pattern.varies() || !config.tables.back().messages) continue;
+    if (pattern.varies() || !config.tables.back().has_rejects()) continue;
     const std::string rejects =
         config.tables.emplace_back(config.tables.back().RejectsTable()).name.ToString();
     if (!names_by_folded.emplace(FoldCase(rejects), rejects).second)
@@ -45,7 +45,7 @@ Config LoadConfig(const std::filesystem::path& file) {
   const Setting root = Setting::Load(file);
   root.AllowKeys({"warehouse", "catalog", "s3", "format_version", "remember_deletes", "cache_dir",
                   "commit_interval", "memory_limit", "mask_key", "history", "full_history", "grace",
-                  "purge_after", "functions", "sources", "tables"});
+                  "purge_after", "functions", "lookups", "sources", "tables"});
   const std::filesystem::path base = std::filesystem::absolute(file).parent_path();
 
   Config config;
@@ -57,7 +57,8 @@ Config LoadConfig(const std::filesystem::path& file) {
     config.memory_limit = ReadSize(*limit, "128MiB");
   config.retention = ReadRetention(root, {});
   config.format_version = ReadFormatVersion(root, config.format_version);
-  config.functions = ReadFunctions(root, base);
+  ReadLookups(Section(root, "lookups"), base, config.functions);
+  ReadMacros(root, base, config.functions);
   ReadSources(Section(root, "sources"), base, config);
   ReadTables(root, base, config);
   return config;

@@ -62,6 +62,11 @@ inline bool ReadFlag(const Setting& setting) {
 // `remedy` says what the number is.
 int ReadCount(const Setting& setting, int most, const std::string& remedy);
 
+Type ReadType(const Setting& setting);
+
+// Of a folder, or of a prefix on S3.
+std::string ReadLocation(const Setting& setting, const std::filesystem::path& base);
+
 // A list in which none occurs twice.
 std::vector<std::string> ReadNames(const Setting& setting);
 
@@ -105,8 +110,10 @@ void ReadMessageTable(const Setting& setting, const Setting& source_setting,
                       const SourceConfig& source, const std::filesystem::path& base,
                       TableConfig& table);
 
-// The files that `functions` names.
-std::vector<SqlText> ReadFunctions(const Setting& root, const std::filesystem::path& base);
+// These add to `functions`: the lookups, and the files that the setting of that name lists.
+void ReadLookups(std::span<const Setting::Entry> entries, const std::filesystem::path& base,
+                 Functions& functions);
+void ReadMacros(const Setting& root, const std::filesystem::path& base, Functions& functions);
 
 // Nothing unless the table has `sql`, `sql_file` or `tree`.
 std::optional<Derivation> ReadDerivation(const Setting& setting, const std::filesystem::path& base,

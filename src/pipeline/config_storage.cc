@@ -21,7 +21,9 @@ std::string WithoutTrailingSlash(std::string text) {
   return text;
 }
 
-std::string ReadWarehouse(const Setting& setting, const std::filesystem::path& base) {
+}  // namespace
+
+std::string ReadLocation(const Setting& setting, const std::filesystem::path& base) {
   constexpr const char* kRemedy = "Give a path, such as ./lake, or s3://bucket/prefix.";
   if (!setting.Text().starts_with("s3://"))
     return LocalLocation(ReadFolder(setting, base, kRemedy));
@@ -34,8 +36,6 @@ std::string ReadWarehouse(const Setting& setting, const std::filesystem::path& b
   }
   return location;
 }
-
-}  // namespace
 
 std::string ReadUrl(const Setting& setting) {
   std::string url = WithoutTrailingSlash(setting.Text());
@@ -86,7 +86,7 @@ iceberg::RestOptions ReadCatalog(const Setting& setting) {
 }  // namespace
 
 void ReadStorage(const Setting& root, const std::filesystem::path& base, Config& config) {
-  config.warehouse = ReadWarehouse(root.Require("warehouse", "./lake"), base);
+  config.warehouse = ReadLocation(root.Require("warehouse", "./lake"), base);
   const auto cache_dir = root.Find("cache_dir");
   config.cache_dir = cache_dir
                          ? ReadFolder(*cache_dir, base, "Give a local path, such as ./.headwater.")

@@ -10,6 +10,39 @@ namespace {
 
 constexpr int kMinMaskKeyCharacters = 16;
 
+const std::vector<std::string> kTableKeys = {"from",
+                                             "table",
+                                             "key",
+                                             "partition_by",
+                                             "include",
+                                             "exclude",
+                                             "mask",
+                                             "where",
+                                             "columns",
+                                             "commit_interval",
+                                             "compression",
+                                             "target_file_size",
+                                             "sort_by",
+                                             "history",
+                                             "full_history",
+                                             "grace",
+                                             "purge_after",
+                                             "remember_deletes",
+                                             "format_version",
+                                             "merge",
+                                             "order_by",
+                                             "on_delete",
+                                             "keep",
+                                             "on_schema_change",
+                                             "unique_across_shards",
+                                             "start_at",
+                                             "sql",
+                                             "sql_file",
+                                             "tree",
+                                             "every",
+                                             "external",
+                                             "on_change"};
+
 TablePattern ReadTableName(const Setting& setting, std::string_view default_schema) {
   return Parse(setting, "a table name",
                [&](std::string_view text) { return TablePattern::Parse(text, default_schema); });
@@ -43,12 +76,8 @@ Selection ReadSelection(const Setting& table, const Setting& root) {
     }
   }
   if (const auto columns = table.Find("columns")) {
-    for (const auto& [column, value] : columns->Entries()) {
-      if (value.Text().contains('(') && !value.Text().contains(')')) {
-        value.Refuse("the type ends at its comma", "Put it in quotes: \"decimal(38, 9)\".");
-      }
-      selection.columns[column.Text()] = Parse(value, "a type", Type::Parse);
-    }
+    for (const auto& [column, value] : columns->Entries())
+      selection.columns[column.Text()] = ReadType(value);
   }
   return selection;
 }
@@ -144,6 +173,12 @@ void ReadMerging(const Setting& setting, TableConfig& table) {
 
 }  // namespace
 
+Type ReadType(const Setting& setting) {
+  if (setting.Text().contains('(') && !setting.Text().contains(')'))
+    setting.Refuse("the type ends at its comma", "Put it in quotes: \"decimal(38, 9)\".");
+  return Parse(setting, "a type", Type::Parse);
+}
+
 std::vector<std::string> ReadNames(const Setting& setting) {
   std::vector<std::string> names;
   for (const Setting& item : setting.Items()) {
@@ -196,36 +231,14 @@ TableConfig ReadTable(const TablePattern& name, const Setting& setting, const Se
   TableConfig table{.name = name.Fill("*"),
                     .of_family = name.varies(),
                     .commit_interval = config.commit_interval};
-  std::vector<std::string> keys = {"from",
-                                   "table",
-                                   "key",
-                                   "partition_by",
-                                   "include",
-                                   "exclude",
-                                   "mask",
-                                   "where",
-                                   "columns",
-                                   "commit_interval",
-                                   "compression",
-                                   "target_file_size",
-                                   "sort_by",
-                                   "history",
-                                   "full_history",
-                                   "grace",
-                                   "purge_after",
-                                   "remember_deletes",
-                                   "format_version",
-                                   "merge",
-                                   "order_by",
-                                   "on_delete",
-                                   "keep",
-                                   "on_schema_change",
-                                   "unique_across_shards",
-                                   "start_at",
-                                   "sql",
-                                   "sql_file",
-                                   "tree",
-                                   "every"};
+  if (const auto external = setting.Find("external")) {
+    setting.AllowKeys({"external"});
+    if (table.of_family || external->Text() == "false")
+      external->Refuse("it does not apply", "Give it to one table that another engine writes.");
+    table.external = external->Text() == "true" ? "" : ReadLocation(*external, base);
+    return table;
+  }
+  std::vector<std::string> keys = kTableKeys;
   keys.insert(keys.end(), kMessageKeys.begin(), kMessageKeys.end());
   setting.AllowKeys(keys);
   if (const auto key = setting.Find("key")) table.key = ReadNames(*key);
@@ -246,8 +259,10 @@ TableConfig ReadTable(const TablePattern& name, const Setting& setting, const Se
   } else {
     ReadFollowedTable(setting, config, table);
   }
-  for (const std::string& key : table.messages ? std::vector<std::string>() : kMessageKeys)
-    Forbid(setting, {key.c_str()}, "the table is not from Kafka or files", "Remove it.");
+  for (const std::string& key : table.messages ? std::vector<std::string>() : kMessageKeys) {
+    if (!table.derivation || key != "on_error")
+      Forbid(setting, {key.c_str()}, "the table is not from Kafka or files", "Remove it.");
+  }
   if (const auto on_delete = setting.Find("on_delete")) {
     table.rules.marks_deletes = ReadChoice<bool>(*on_delete, {{"remove", false}, {"mark", true}});
   }

@@ -27,6 +27,7 @@ std::vector<DerivedSpec> DerivedSpecsOf(const Config& config, const Warehouse& w
                     .partition_by = table.partition_by,
                     .commit_interval = table.commit_interval,
                     .catalog = warehouse.CatalogOf(table),
+                    .rejects = warehouse.CatalogOf(table.RejectsTable()),
                     .writer = WriterOptionsFor(config, table),
                     .memory_bytes = memory,
                     .threads = static_cast<int>(std::clamp<int64_t>(
@@ -34,8 +35,9 @@ std::vector<DerivedSpec> DerivedSpecsOf(const Config& config, const Warehouse& w
     spec.writer.intent = Intent::kReplace;
     for (const TableName& read : lineage.InputsOf(name)) {
       const TableConfig& input = lineage.Find(read);
-      InputSpec& made = spec.inputs.emplace_back(read, warehouse.CatalogOf(input),
-                                                 input.unique_across_shards, lineage.RankOf(read));
+      InputSpec& made =
+          spec.inputs.emplace_back(read, warehouse.CatalogOf(input), input.unique_across_shards,
+                                   input.external.has_value(), lineage.RankOf(read));
       if (lineage.HasWatermark(input))
         made.read_watermark = [&] {
           return StatusReader(config, warehouse, lineage).Of(input).watermark;

@@ -1,5 +1,7 @@
 #include "pipeline/warehouse.h"
 
+#include "iceberg/foreign_catalog.h"
+
 #include <algorithm>
 
 namespace headwater {
@@ -13,8 +15,14 @@ Warehouse::Warehouse(const Config& config)
 }
 
 std::shared_ptr<iceberg::Catalog> Warehouse::CatalogOf(const TableConfig& table) const {
-  const std::string location = config_.Location(table);
-  return rest_ ? rest_->For(table.name, location) : iceberg::InFolder(store(), location);
+  const std::string given = table.external.value_or("");
+  const std::string location = given.empty() ? config_.Location(table) : given;
+  if (rest_ && given.empty()) {
+    const auto catalog = rest_->For(table.name, location);
+    return table.external ? iceberg::ReadOnly(catalog) : catalog;
+  }
+  return table.external ? iceberg::ReadOnly(stores_->For(location), location)
+                        : iceberg::InFolder(store(), location);
 }
 
 WriterOptions WriterOptionsFor(const Config& config, const TableConfig& table) {

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "sql/duckdb_api.h"
 #include "sql/scan_function.h"
+#include "sql/text_function.h"
 #include "sql/types.h"
 
 namespace headwater {
@@ -42,8 +43,8 @@ class Execution {
 
   void ThrowIfFailed() {
     const char* message = duckdb_result_error(&result_);
+    session_->failure.Rethrow();  // Even if the SQL has caught it with try().
     if (message == nullptr) return;
-    session_->failure.Rethrow();
     switch (duckdb_result_error_type(&result_)) {
       case duck::ErrorType::kOutOfMemory: {
         // DuckDB's further lines advise settings that are locked here.
@@ -182,6 +183,10 @@ void Database::AddTable(const TableName& name, TableScan scan) {
   RegisterScanFunction(session_->connection.get(), function, std::move(scan), session_->failure);
   Execute(
       std::format("create view {}.{} as from {}()", schema, QuoteIdentifier(name.name), function));
+}
+
+void Database::AddFunction(TextFunction function) {
+  RegisterTextFunction(session_->connection.get(), std::move(function), session_->failure);
 }
 
 std::string Database::SyntaxTree(std::string_view sql) {

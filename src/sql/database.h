@@ -33,6 +33,17 @@ struct TableScan {
   std::function<NextBatch(size_t part, std::span<const int> columns)> open;
 };
 
+// A function from text to text that is not SQL. Null gives null.
+struct TextFunction {
+  static constexpr std::string_view kPrefix = "headwater_outside_";
+
+  std::string name;  // It begins with the prefix.
+
+  // Gives a result for each argument, from any thread. What it throws reaches the query's caller
+  // unchanged. If it is not set, all results are null.
+  std::function<std::vector<std::optional<std::string>>(std::span<const std::string>)> call;
+};
+
 // The result of a query, computed as it is read.
 struct QueryResult {
   std::shared_ptr<arrow::Schema> schema;  // In DuckDB's Arrow types, in which a UUID is its text.
@@ -81,6 +92,9 @@ class Database {
   // Adds the view schema.name; one in schema "main" needs no qualifier. DuckDB ignores case, so a
   // column whose name differs from an earlier one's only by case gets the suffix "_1", "_2"...
   void AddTable(const TableName& name, TableScan scan);
+
+  // DuckDB calls it already in Prepare if its argument is a constant.
+  void AddFunction(TextFunction function);
 
   // The bound plan of a SELECT, not optimized, as the JSON of DuckDB's json_serialize_plan.
   std::string Plan(std::string_view sql);

@@ -21,6 +21,7 @@ struct ErrorData;
 struct ArrowOptions;
 struct ConvertedSchema;
 struct TableFunction;
+struct ScalarFunction;
 struct BindInfo;
 struct InitInfo;
 struct FunctionInfo;
@@ -28,6 +29,11 @@ struct FunctionInfo;
 // Six words that only DuckDB reads. Zeroed, it is safe to destroy.
 struct Result {
   uint64_t opaque[6];
+};
+
+// Two words that only DuckDB reads.
+struct String {
+  uint64_t opaque[2];
 };
 
 enum class State : uint32_t { kSuccess, kError };
@@ -111,9 +117,19 @@ LogicalType* duckdb_struct_type_child_type(LogicalType* type, uint64_t child);
 void duckdb_destroy_logical_type(LogicalType** type);
 
 Vector* duckdb_data_chunk_get_vector(Chunk* chunk, uint64_t column);
+uint64_t duckdb_data_chunk_get_size(Chunk* chunk);
 void duckdb_data_chunk_set_size(Chunk* chunk, uint64_t rows);
 void duckdb_destroy_data_chunk(Chunk** chunk);
 void duckdb_vector_reference_vector(Vector* to, Vector* from);
+void* duckdb_vector_get_data(Vector* vector);
+uint64_t* duckdb_vector_get_validity(Vector* vector);
+void duckdb_vector_ensure_validity_writable(Vector* vector);
+void duckdb_vector_assign_string_element_len(Vector* vector, uint64_t row, const char* text,
+                                             uint64_t size);
+bool duckdb_validity_row_is_valid(uint64_t* validity, uint64_t row);
+void duckdb_validity_set_row_invalid(uint64_t* validity, uint64_t row);
+uint32_t duckdb_string_t_length(String text);
+const char* duckdb_string_t_data(String* text);
 
 bool duckdb_error_data_has_error(ErrorData* error);
 const char* duckdb_error_data_message(ErrorData* error);
@@ -156,6 +172,18 @@ void* duckdb_function_get_extra_info(FunctionInfo* info);
 void* duckdb_function_get_init_data(FunctionInfo* info);
 void* duckdb_function_get_local_init_data(FunctionInfo* info);
 void duckdb_function_set_error(FunctionInfo* info, const char* message);
+
+ScalarFunction* duckdb_create_scalar_function();
+void duckdb_scalar_function_set_name(ScalarFunction* function, const char* name);
+void duckdb_scalar_function_add_parameter(ScalarFunction* function, LogicalType* type);
+void duckdb_scalar_function_set_return_type(ScalarFunction* function, LogicalType* type);
+void duckdb_scalar_function_set_extra_info(ScalarFunction* function, void* info, Deleter deleter);
+void duckdb_scalar_function_set_function(ScalarFunction* function,
+                                         void (*call)(FunctionInfo*, Chunk*, Vector*));
+State duckdb_register_scalar_function(Connection* connection, ScalarFunction* function);
+void duckdb_destroy_scalar_function(ScalarFunction** function);
+void* duckdb_scalar_function_get_extra_info(FunctionInfo* info);
+void duckdb_scalar_function_set_error(FunctionInfo* info, const char* message);
 
 }  // extern "C"
 

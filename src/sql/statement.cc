@@ -26,8 +26,12 @@ auto At(const SqlText& sql, const auto& work) {
   }
 }
 
-void DefineFunctions(Database& database, std::span<const SqlText> functions) {
-  for (const SqlText& file : functions) At(file, [&] { database.Execute(file.text); });
+enum class Outside { kCalled, kNull };
+
+void DefineFunctions(Database& database, const Functions& functions, Outside outside) {
+  for (const TextFunction& function : functions.outside)
+    database.AddFunction(outside == Outside::kCalled ? function : TextFunction{function.name});
+  for (const SqlText& file : functions.macros) At(file, [&] { database.Execute(file.text); });
 }
 
 TableName GivenName(size_t number) { return {"_headwater", std::to_string(number)}; }
@@ -76,9 +80,9 @@ std::string Joined(const std::vector<std::string>& items, std::string_view separ
   return items | std::views::join_with(separator) | std::ranges::to<std::string>();
 }
 
-TableNamer::TableNamer(std::span<const SqlText> functions) {
-  if (functions.empty()) return;
-  DefineFunctions(database_, functions);
+TableNamer::TableNamer(const Functions& functions) {
+  if (functions.macros.empty()) return;
+  DefineFunctions(database_, functions, Outside::kNull);
   for (const std::string& macro : database_.Texts(
            "select lower(function_name) || chr(0) || macro_definition from duckdb_functions() "
            "where not internal and function_type = 'table_macro'"))
@@ -114,7 +118,7 @@ BoundSelect Bind(const Select& select) {
       columns.push_back(std::format("{} {}", QuoteIdentifier(field.name), SqlType(field.type)));
     database.Execute(std::format("create table {} ({})", Quoted(name), Joined(columns)));
   });
-  DefineFunctions(database, select.functions);
+  DefineFunctions(database, select.functions, Outside::kNull);
   return At(select.sql, [&] {
     return BoundSelect{database.Prepare(select.sql.text).Columns(), database.Plan(select.sql.text),
                        tables};
@@ -131,31 +135,32 @@ Statement::Rows Statement::RowsOf(arrow::RecordBatchVector batches) {
   };
 }
 
-Statement::Statement(const Select& select, const DatabaseOptions& options) {
-  Database database(options);
+Statement::Statement(const Select& select, const DatabaseOptions& options) : database_(options) {
   const size_t parts = options.threads == 1 ? 1 : 4 * options.threads;
-  AddTables(database, select, [&](const TableName& name, size_t number) {
+  AddTables(database_, select, [&](const TableName& name, size_t number) {
     const Select::Table& table = select.tables[number];
-    database.AddTable(name, {.schema = table.columns,
-                             .parts = parts,
-                             .rows = table.rows,
-                             .open = [tables = tables_, number, parts](size_t part, auto columns) {
-                               return tables->at(number)(part, parts, columns);
-                             }});
+    database_.AddTable(name, {.schema = table.columns,
+                              .parts = parts,
+                              .rows = table.rows,
+                              .open = [tables = tables_, number, parts](size_t part, auto columns) {
+                                return tables->at(number)(part, parts, columns);
+                              }});
   });
-  DefineFunctions(database, select.functions);
-  columns_ = database.Prepare(select.sql.text).Columns();
+  DefineFunctions(database_, select.functions, Outside::kCalled);
+  columns_ = database_.Prepare(select.sql.text).Columns();
   // A view, since the text may end in a semicolon or a comment.
-  database.Execute("create view _headwater.result as " + select.sql.text);
+  database_.Execute("create view _headwater.result as " + select.sql.text);
   std::vector<std::string> casts;
   for (const Field& field : columns_.fields)
     casts.push_back(std::format("cast(#{} as {})", casts.size() + 1, SqlType(field.type)));
-  query_ = database.Prepare(std::format("select {} from _headwater.result", Joined(casts)));
+  sql_ = std::format("select {} from ({})", Joined(casts),
+                     select.around.empty() ? "from _headwater.result" : select.around);
+  if (select.functions.outside.empty()) query_ = database_.Prepare(sql_);
 }
 
 TableScan::NextBatch Statement::Run(std::vector<Rows> tables) {
   *tables_ = std::move(tables);
-  return [next = query_.value().Run().next, columns = columns_] {
+  return [next = (query_ ? *query_ : database_.Prepare(sql_)).Run().next, columns = columns_] {
     const auto rows = next();
     return rows ? InLakeTypes(*rows, columns) : nullptr;
   };

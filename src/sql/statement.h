@@ -23,7 +23,12 @@ struct SqlText {
   std::string text;
 };
 
-// A SELECT, with the macros and the tables that it may use.
+struct Functions {
+  std::vector<TextFunction> outside;
+  std::vector<SqlText> macros;  // Statements that create them.
+};
+
+// A SELECT, with the functions and the tables that it may use.
 struct Select {
   struct Table {
     TableName name;
@@ -35,15 +40,18 @@ struct Select {
   };
 
   SqlText sql;
-  std::vector<SqlText> functions;
+  Functions functions;
   std::vector<Table> tables;
+
+  // If set, a Statement runs this, which has the same columns and reads `sql` as _headwater.result.
+  std::string around;
 };
 
 // Finds the tables that SQL names, itself or through macros. It needs no columns.
 class TableNamer {
  public:
   // Throws a config error for a file of functions that DuckDB does not take.
-  explicit TableNamer(std::span<const SqlText> functions);
+  explicit TableNamer(const Functions& functions);
 
   // As References has them. Throws a config error unless it is one SELECT.
   std::set<TableName> TablesOf(const SqlText& sql);
@@ -85,8 +93,10 @@ class Statement {
 
  private:
   std::shared_ptr<std::vector<Rows>> tables_ = std::make_shared<std::vector<Rows>>();
+  Database database_;
   Schema columns_;
-  std::optional<PreparedQuery> query_;
+  std::string sql_;
+  std::optional<PreparedQuery> query_;  // Unless it could hold the result of an outside function.
 };
 
 // The items, with ", " or another separator between them.

@@ -18,14 +18,18 @@ from tests.harness.rows import arrow_rows
 WRITTEN_AT = "_written_at"
 
 
+def load_extension(connection, name):
+    folder = importlib.resources.files(f"duckdb_extension_{name}") / "extensions"
+    connection.load_extension(str(folder / f"v{duckdb.__version__}/{name}.duckdb_extension"))
+
+
 @functools.cache
 def _duckdb():
     connection = duckdb.connect(
         config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     )
     for name in "avro", "iceberg":
-        folder = importlib.resources.files(f"duckdb_extension_{name}") / "extensions"
-        connection.load_extension(str(folder / f"v{duckdb.__version__}/{name}.duckdb_extension"))
+        load_extension(connection, name)
     connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
     # Tests remove a table and write another under the same file names.
     connection.execute("set enable_external_file_cache = false")

@@ -4,8 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "ingest/ingest_spec.h"
-#include "sync/source_spec.h"
+#include "codec/message_decoder.h"
 #include "table/upkeep.h"
 
 namespace headwater {
@@ -17,10 +16,15 @@ class Rejects {
   static constexpr std::string_view kNameEnding = "_rejects";
   static constexpr const char* kKey = "place";
 
-  // The arguments must outlive it.
-  Rejects(const IngestTable& spec, const SyncContext& context) : spec_(spec), context_(context) {}
+  // `name` and `options` are those of the other table. The pools must outlive it.
+  Rejects(std::string name, std::shared_ptr<iceberg::Catalog> catalog, WriterOptions options,
+          ThreadPool& pool, ThreadPool& upkeep_pool);
 
   void Stage(std::span<const Reject> rejects);
+  void StageRemoval(const std::vector<std::string>& places);
+
+  // Those that are committed.
+  std::vector<std::string> ReadPlaces() const;
 
   // Does nothing if nothing is staged.
   void Commit();
@@ -30,8 +34,14 @@ class Rejects {
   void Settle(const std::stop_token& stop);
 
  private:
-  const IngestTable& spec_;
-  const SyncContext& context_;
+  std::optional<iceberg::Table> Load() const;
+  TableWriter& Open();
+
+  std::string name_;
+  std::shared_ptr<iceberg::Catalog> catalog_;
+  WriterOptions options_;
+  ThreadPool& pool_;
+  ThreadPool& upkeep_pool_;
   std::optional<TableWriter> writer_;
   std::optional<Upkeep> upkeep_;
   Timestamp warned_at_;

@@ -1,0 +1,1 @@
+"""Ride events, cleaned, enriched and added up."""

@@ -1,0 +1,55 @@
+#include "derive/lookup/session.h"
+
+#include <format>
+#include <nlohmann/json.hpp>
+
+#include "base/command.h"
+#include "base/error.h"
+#include "sql/statement.h"
+
+namespace headwater {
+namespace {
+
+class CommandSession final : public LookupSession {
+ public:
+  CommandSession(const LookupSpec& spec, const std::string& command, const std::stop_token& stop)
+      : spec_(spec), command_(command, spec.folder, stop) {}
+
+  void Fetch(Keys keys, const TakeRow& take) override {
+    const auto rows =
+        nlohmann::json::parse(command_.Ask(keys ? KeyArray(*keys) : "null", spec_.cache_bytes),
+                              nullptr, /*allow_exceptions=*/false);
+    if (!rows.is_array() || !std::ranges::all_of(rows, &nlohmann::json::is_object))
+      throw Error(ErrorKind::kInput, "its answer is not a JSON array of objects",
+                  "Have the command print one line for each that it reads, and nothing else.");
+    for (const nlohmann::json& row : rows) take(row.dump());
+  }
+
+  std::string Probe() override { return {}; }
+
+ private:
+  const LookupSpec& spec_;
+  LineCommand command_;
+};
+
+}  // namespace
+
+std::unique_ptr<LookupSession> OpenCommandLookup(const LookupSpec& spec, const std::string& command,
+                                                 const std::stop_token& stop) {
+  return std::make_unique<CommandSession>(spec, command, stop);
+}
+
+std::vector<std::string> ValuesOfKey(const LookupSpec& spec, const std::string& key) {
+  const auto object = nlohmann::json::parse(key);
+  std::vector<std::string> values;
+  values.reserve(spec.columns.key.size());
+  for (const int column : spec.columns.key)
+    values.push_back(object.at(spec.columns.fields[column].name));
+  return values;
+}
+
+std::string KeyArray(std::span<const std::string> keys) {
+  return std::format("[{}]", Joined({keys.begin(), keys.end()}));
+}
+
+}  // namespace headwater

@@ -1,0 +1,168 @@
+#include "derive/slice.h"
+
+#include <format>
+#include <ranges>
+
+#include "derive/gathering.h"
+#include "model/columns.h"
+#include "table/own_state.h"
+
+namespace headwater {
+namespace {
+
+using Batch = std::shared_ptr<arrow::RecordBatch>;
+
+std::vector<int64_t> OrdinalsOf(const arrow::ArrayData& cells) {
+  constexpr int64_t kMicrosPerDay = Duration(std::chrono::days(1)).count();
+  constexpr int64_t kMaxDays = INT64_MAX / kMicrosPerDay;
+  const bool is_wide = cells.type->byte_width() == sizeof(int64_t);
+  const bool is_date = cells.type->id() == arrow::Type::DATE32;
+  std::vector<int64_t> ordinals(cells.length, INT64_MAX);
+  for (int64_t row = 0; row < cells.length; ++row) {
+    if (cells.IsNull(row)) continue;
+    const int64_t value =
+        is_wide ? cells.GetValues<int64_t>(1)[row] : cells.GetValues<int32_t>(1)[row];
+    ordinals[row] = is_date ? std::clamp(value, -kMaxDays, kMaxDays) * kMicrosPerDay : value;
+  }
+  return ordinals;
+}
+
+RowSet RowsOfFile(FileNumber file, const roaring::Roaring& rows) {
+  RowSet own;
+  own.Add(file, rows);
+  return own;
+}
+
+}  // namespace
+
+std::vector<uint32_t> Slice::RowsWithin(const arrow::RecordBatch& rows) const {
+  std::vector<uint32_t> within;
+  for (const auto& [row, value] :
+       std::views::enumerate(OrdinalsOf(*rows.GetColumnByName(column)->data()))) {
+    if (value >= from && (!to || value < to)) within.push_back(row);
+  }
+  return within;
+}
+
+Batch Slice::Cut(const Batch& rows) const {
+  if (column.empty()) return rows;
+  const std::vector<uint32_t> within = RowsWithin(*rows);
+  return std::ssize(within) == rows->num_rows() ? rows : Take(rows, within);
+}
+
+std::optional<Slice> ComputableSlice(const Computation& computation) {
+  const Program& program = computation.program;
+  Slice slice;
+  for (const auto& [input, column] : std::views::zip(computation.inputs, program.time_columns)) {
+    const iceberg::Properties& summary = input->version().snapshot->summary;
+    if (!summary.contains(kExpiredKey)) continue;
+    if (!column) return std::nullopt;
+    const std::string& name = program.columns.fields[*column].name;
+    if (!slice.column.empty() && slice.column != name) return std::nullopt;
+    slice = {name, std::max<int64_t>(slice.from, std::stoll(summary.at(kExpiredKey)))};
+  }
+  return slice;
+}
+
+const Slicer::Span& Slicer::SpanOf(const std::string& name,
+                                   const std::function<NextBatch()>& read_values) {
+  if (const auto known = spans_.find(name); known != spans_.end()) return known->second;
+  Span span;
+  const NextBatch next = read_values();
+  while (const Batch values = next()) {
+    const auto [least, most] = std::ranges::minmax(OrdinalsOf(*values->column_data(0)));
+    span = {std::min(span.least, least), std::max(span.most, most)};
+  }
+  return spans_[name] = span;
+}
+
+RowSet Slicer::StoredWithin(const Slice& slice, Output& output) {
+  const FileSet& files = output.writer().files();
+  RowSet all = RowSet::AllOf(files);
+  if (slice.column.empty()) return all;
+  const Schema& columns = output.columns();
+  const std::vector fields = {columns.fields[columns.Find(slice.column).value()]};
+  RowSet within;
+  for (const auto& [file, live] : all.files()) {
+    const RowSet rows = RowsOfFile(file, live);
+    const Span& span = SpanOf(std::format("{} {}", slice.column, files[file].path),
+                              [&] { return output.reader().Scan(rows, fields); });
+    if (span.least >= slice.from && (!slice.to || span.most < slice.to)) {
+      within |= rows;
+    } else if (span.Meets(slice)) {
+      output.reader().Visit(rows, fields, [&](const Batch& values, auto places) {
+        for (const uint32_t row : slice.RowsWithin(*values)) within.Add(places[row]);
+      });
+    }
+  }
+  return within;
+}
+
+// A table that is no larger than the piece is quicker to read than to search.
+std::vector<RowSet> Slicer::WithLookups(std::vector<RowSet> roots, int64_t size) const {
+  const Scope& scope = computation_.program.scope;
+  const std::set<int> root_inputs = RootsOf(scope);
+  std::vector<RowSet> rows = AllOf(computation_.inputs);
+  for (const int input : root_inputs) rows[input] = roots[input];
+  if (scope.is_closed &&
+      std::ranges::all_of(rows, [&](const RowSet& own) { return own.size() <= size; }))
+    return rows;
+  Gathering gathering(scope, computation_.inputs);
+  gathering.GatherFrom(roots);
+  return gathering.Now();
+}
+
+Piece Slicer::Whole(const Slice& slice, Output& output) {
+  return {slice, AllOf(computation_.inputs), StoredWithin(slice, output)};
+}
+
+Piece Slicer::First(Slice slice, Output& output) {
+  const Program& program = computation_.program;
+  const std::string column = program.slicing ? program.columns.fields[*program.slicing].name : "";
+  if (column.empty() || (!slice.column.empty() && slice.column != column))
+    return Whole(slice, output);
+  slice.column = column;
+
+  struct File {
+    int64_t least;
+    int input;
+    RowSet rows;
+  };
+  std::vector<File> files;
+  for (const Scope::Term& term : program.scope.traced.at(*program.slicing)) {
+    const int number = program.scope.nodes[term.node];
+    Input& input = *computation_.inputs[number];
+    KeyHasher& key = input.HasherOf(term.key);
+    for (const RowSet all = input.all(); const auto& [file, live] : all.files()) {
+      RowSet rows = RowsOfFile(file, live);
+      const Span& span = SpanOf(std::format("{} {}", term.node, input.files()[file].path), [&] {
+        return [&key, next = input.reader().Scan(rows, key.fields())] {
+          const Batch cells = next();
+          return cells ? key.Values(cells) : nullptr;
+        };
+      });
+      if (span.Meets(slice)) files.push_back({span.least, number, std::move(rows)});
+    }
+  }
+  std::ranges::sort(files, {}, &File::least);
+
+  // It has at least as many new rows as rows that an earlier piece has read.
+  const int64_t wanted = computation_.spec.max_hashed_rows() / 4;
+  std::vector<RowSet> roots(computation_.inputs.size());
+  int64_t again = 0;
+  int64_t anew = 0;
+  int64_t last = slice.from;
+  for (const File& file : files) {
+    if (anew >= std::max(wanted, again) && file.least > last) {
+      slice.to = file.least;
+      break;
+    }
+    (file.least < slice.from ? again : anew) += file.rows.size();
+    last = std::max(last, file.least);
+    roots[file.input] |= file.rows;
+  }
+  return {slice, WithLookups(std::move(roots), std::max(wanted, again + anew)),
+          StoredWithin(slice, output)};
+}
+
+}  // namespace headwater
