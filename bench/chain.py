@@ -37,7 +37,9 @@ def _send(producer: Any, first: int) -> float:
     now = datetime.now(UTC).isoformat()
     sent = time.time()
     for n in range(first, first + _BURST):
-        ride = f'"id":{n},"ended_at":"{now}","city":"c{n % 500}","status":"done","fare":{1 + n % 50}.5'
+        ride = (
+            f'"id":{n},"ended_at":"{now}","city":"c{n % 500}","status":"done","fare":{1 + n % 50}.5'
+        )
         producer.produce("rides", f"{{{ride}}}")
     producer.poll(0)
     return sent
@@ -87,9 +89,14 @@ def measure() -> list[Result]:
             process.interrupt()
             usage = process.wait()
 
-    snapshots = [s for s in StaticTable.from_metadata(str(_TOTALS)).snapshots() if s.snapshot_id in seen]
+    snapshots = [
+        s for s in StaticTable.from_metadata(str(_TOTALS)).snapshots() if s.snapshot_id in seen
+    ]
     counted = sorted(
-        (duckdb_query(_TOTALS, "select sum(rides) from t", each).fetchone()[0], seen[each.snapshot_id])
+        (
+            duckdb_query(_TOTALS, "select sum(rides) from t", each).fetchone()[0],
+            seen[each.snapshot_id],
+        )
         for each in snapshots
     )
     if counted[-1][0] != (1 + len(sent)) * _BURST:

@@ -53,10 +53,14 @@ def _edit(shop: Workshop, edit: int, process: Process) -> float:
     name, path = shop.inputs[0], SCRATCH / "edit.parquet"
     numbers = f"select distinct (hash(i, {edit}) % {shop.size})::bigint from range({CHANGES}) r(i)"
     duckdb.execute(f"copy ({rows_of(name, shop.size, numbers, edit)}) to '{path}'")
-    snapshots = f"select snapshot_id from iceberg_snapshots('{shop.table(name)}') order by sequence_number"
+    snapshots = (
+        f"select snapshot_id from iceberg_snapshots('{shop.table(name)}') order by sequence_number"
+    )
     before = set(duckdb_query(shop.table(name), snapshots).fetchall())
     run("editing", shop.command("write", f"main.{name}", path))
-    (first,), *_ = (row for row in duckdb_query(shop.table(name), snapshots).fetchall() if row not in before)
+    (first,), *_ = (
+        row for row in duckdb_query(shop.table(name), snapshots).fetchall() if row not in before
+    )
     began = _commit_that_holds(shop.table(name), str(first), process)
     return _commit_that_holds(shop.table("out"), str(first), process) - began
 
@@ -118,7 +122,10 @@ def measure_backfill() -> list[Result]:
         shop.define({"sql": query, "key": ["id"]})
         run("first build", shop.command("run", "--once"))
         rounds = [
-            (run("backfill", wrapped(shop.command("backfill", "main.out"))), _duckdb(shop, files(LARGE), query))
+            (
+                run("backfill", wrapped(shop.command("backfill", "main.out"))),
+                _duckdb(shop, files(LARGE), query),
+            )
             for _ in range(ROUNDS)
         ]
         shop.check(_EXPECTED)

@@ -88,7 +88,9 @@ class Workshop:
         return [HEADWATER, "-c", self.folder / "headwater.yaml", *arguments]
 
     def define(self, derivation: dict[str, Any]) -> None:
-        tables = {f"main.{name}": {"key": ["id"]} for name in self.inputs} | {"main.out": derivation}
+        tables = {f"main.{name}": {"key": ["id"]} for name in self.inputs} | {
+            "main.out": derivation
+        }
         config = {"warehouse": "warehouse", "commit_interval": "10ms", "tables": tables}
         (self.folder / "headwater.yaml").write_text(yaml.safe_dump(config))
 
@@ -97,7 +99,10 @@ class Workshop:
         key = ["user_id" if self.scope == "group" else "id"]
         self.define({"tree": TREE} if self.scope == "tree" else {"sql": self.query, "key": key})
         for name in self.inputs:
-            run(f"loading {name}", self.command("write", f"main.{name}", files(self.size) / f"{name}.parquet"))
+            run(
+                f"loading {name}",
+                self.command("write", f"main.{name}", files(self.size) / f"{name}.parquet"),
+            )
 
     def check(self, expected: Path) -> None:
         """Against a Parquet file that DuckDB has computed."""

@@ -29,7 +29,9 @@ def measure() -> list[Result]:
     headwater: Command = [HEADWATER, "-c", SCRATCH / "headwater.yaml"]
     with Postgres() as server, server.connect() as connection:
         connection.execute("create table users (id bigint primary key, country text)")
-        connection.execute("insert into users select n, 'c' || n from generate_series(1, %s) n", [USERS])
+        connection.execute(
+            "insert into users select n, 'c' || n from generate_series(1, %s) n", [USERS]
+        )
         connection.execute("vacuum analyze users")
         users = {"type": "postgres", "url": server.url(), "table": "users", "key": ["id"]}
         config = {
@@ -37,7 +39,9 @@ def measure() -> list[Result]:
             "lookups": {"users": users | {"columns": {"id": "long", "country": "string"}}},
             "tables": {
                 "raw.orders": {"columns": {"user_id": "long"}},
-                "out.t": {"sql": "select user_id, users(user_id).country as country from raw.orders"},
+                "out.t": {
+                    "sql": "select user_id, users(user_id).country as country from raw.orders"
+                },
             },
         }
         (SCRATCH / "headwater.yaml").write_text(yaml.safe_dump(config))

@@ -5,6 +5,7 @@ import json
 import time
 import urllib.parse
 
+import pyarrow as pa
 import pytest
 
 from tests.harness.catalog import Seaweed, signed_headers
@@ -248,3 +249,16 @@ def test_oauth_tokens_are_renewed_and_the_catalogs_credentials_are_used(lake, pr
     lake.write(w, [{"id": 1}]).succeeds()
     assert len(tokens) == 2
     w.assert_rows([(1,)])
+
+
+def test_a_table_is_derived_from_one_that_another_engine_keeps_there(db, lake, client, name):
+    rows = pa.table({"id": [1, 2]})
+    client.create_namespace(db.name)
+    theirs = client.create_table(name, rows.schema, f"s3://warehouse/{db.name}/t")
+    lake.declare(name, external=True)
+    total = lake.declare(f"{db.name}.total", sql=f"select sum(id)::int as n from {name}")
+    for expected in 3, 6:
+        theirs.append(rows)
+        lake.sync()
+        assert total.rows() == [(expected,)]
+        assert client.load_table(name).metadata_location == theirs.metadata_location

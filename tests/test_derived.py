@@ -33,12 +33,17 @@ def test_a_change_of_a_looked_up_row_rewrites_only_the_rows_that_it_changes(shop
     t = shop.derive(JOIN, key=["id"])
     shop.lake.sync()
     t.assert_rows([(1, 10, "de"), (2, 20, "de"), (3, 30, "fr"), (4, 40, None)])
+    assert list(shop.lake.cache.glob("derived/out.t/*/*.run"))
     before = t.snapshots()[-1]
     shop.put(users, (1, "de", "renamed"), (9, "it", "was missing"))
     shop.put(orders, (3, 2, 30, "another note"))
     shop.sync_by_scope()
     assert shop.changes(t, before) == [("update_after", 4), ("update_before", 4)]
     assert "it" in shop.lake.command("get", t.name, 4).succeeds().output
+    shop.derive("select id from raw.orders", key=["id"])
+    (shop.lake.cache / "spill-of-a-crash").mkdir()
+    shop.lake.sync()
+    assert not [*shop.lake.cache.glob("spill-*"), *shop.lake.cache.glob("derived/out.t/*/*.run")]
 
 
 def test_it_follows_a_database_while_running(db, lake):
@@ -483,7 +488,9 @@ def test_a_tree_with_too_many_levels_or_a_shared_id_stops(shop):
 def test_a_tree_that_is_larger_than_its_memory(shop):
     shop.lake.config["memory_limit"] = "128MiB"
     nodes = shop.source("raw.n", id="string", up="string", v="long")
-    lines = (f"node {id:020},{f'node {id // 8:020}' if id else ''},{id % 5}" for id in range(500_000))
+    lines = (
+        f"node {id:020},{f'node {id // 8:020}' if id else ''},{id % 5}" for id in range(500_000)
+    )
     shop.lake.write(nodes, "id,up,v\n" + "\n".join(lines), ending=".csv").succeeds()
     tree = {"from": "raw.n", "id": "id", "parent": "up", "inherit": {"v": "union"}}
     t = shop.lake.declare("out.t", tree=tree)

@@ -60,7 +60,7 @@ def valkeys():
 @every_source
 @pytest.mark.parametrize("cache", ["none", "full"])
 def test_a_database_gives_exact_values_for_a_key_of_two_columns(db, lake, cache):
-    shop, odd = Workshop(lake), "it's \\ \"x\" é"
+    shop, odd = Workshop(lake), 'it\'s \\ "x" é'
     db.sql(
         "create table u (id bigint, name varchar(20), money decimal(30, 9), seen timestamp(6), "
         "ok boolean, primary key (id, name))"

@@ -48,9 +48,7 @@ def changes(name, round):
       where {KEYS[name][0]} is not null"""
 
 
-@pytest.mark.parametrize(
-    "scale, rounds", [(0.01, 2), pytest.param(0.1, 6, marks=pytest.mark.full)]
-)
+@pytest.mark.parametrize("scale, rounds", [(0.01, 2), pytest.param(0.1, 6, marks=pytest.mark.full)])
 def test_all_queries_stay_right_and_have_the_scopes_that_the_docs_list(shop, scale, rounds):
     generator = Path(sys.executable).with_name("tpchgen-cli")
     subprocess.run([generator, "parquet", "-s", str(scale)], cwd=shop.lake.folder, check=True)
@@ -58,7 +56,9 @@ def test_all_queries_stay_right_and_have_the_scopes_that_the_docs_list(shop, sca
     load_extension(db, "tpch")
     for name, key in KEYS.items():
         shop.lake.declare(f"main.{name}", key=key)
-        held = "false" if name in ("region", "nation") else f"hash({', '.join(key)}) % 100 < {rounds}"
+        held = (
+            "false" if name in ("region", "nation") else f"hash({', '.join(key)}) % 100 < {rounds}"
+        )
         write(shop, db, name, f"from '{name}.parquet' where not ({held})")
     queries = db.sql("from tpch_queries()").fetchall()
     tables = {number: shop.derive(query, f"out.q{number}") for number, query in queries}

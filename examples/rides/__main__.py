@@ -23,7 +23,9 @@ def rates(chance: random.Random) -> str:
     for week in range(53):
         for currency, euros in EUROS.items():
             drift = 1 if currency == "EUR" else chance.uniform(0.95, 1.05)
-            lines.append(f"{currency},{(START + timedelta(weeks=week)).isoformat()},{euros * drift:.6f}")
+            lines.append(
+                f"{currency},{(START + timedelta(weeks=week)).isoformat()},{euros * drift:.6f}"
+            )
     return "\n".join(lines)
 
 

@@ -1,7 +1,6 @@
 #include "api/derived.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <format>
 #include <utility>
 
@@ -126,13 +125,8 @@ std::vector<std::string> DerivedFrom(const Config& config, const std::string& ta
 
 void ForgetPast(const Config& config, const std::vector<std::string>& derived) {
   RunPipeline(config, {.once = true, .select = derived, .keeps_no_past = true}, {});
-  for (const std::string& name : derived) {
-    std::error_code ignored;
-    for (const auto& file : std::filesystem::recursive_directory_iterator(
-             DerivedTableSpec(config, name).spec().cache_folder(), ignored)) {
-      if (file.path().extension() == ".run") std::filesystem::remove(file.path(), ignored);
-    }
-  }
+  for (const std::string& name : derived)
+    DropIndexes(DerivedTableSpec(config, name).spec().cache_folder());
 }
 
 }  // namespace headwater::api

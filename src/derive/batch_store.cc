@@ -21,7 +21,8 @@ BatchStore::BatchStore(const NextBatch& next, const std::filesystem::path& folde
   arrow::RecordBatchVector pending;
   while (auto rows = next()) {
     while (rows->num_rows() > 0) {
-      const int64_t taken = pending.emplace_back(rows->Slice(0, kBatchRows - size_ % kBatchRows))->num_rows();
+      const int64_t taken =
+          pending.emplace_back(rows->Slice(0, kBatchRows - size_ % kBatchRows))->num_rows();
       rows = rows->Slice(taken);
       if ((size_ += taken) % kBatchRows == 0) Add(Concatenate(std::exchange(pending, {})), folder);
     }
@@ -30,7 +31,8 @@ BatchStore::BatchStore(const NextBatch& next, const std::filesystem::path& folde
   if (file_) Map();
   for (const auto& batch : batches_) {
     columns_.resize(batch->num_columns());
-    for (size_t at = 0; at < columns_.size(); ++at) columns_[at].emplace_back(*batch->column_data()[at]);
+    for (size_t at = 0; at < columns_.size(); ++at)
+      columns_[at].emplace_back(*batch->column_data()[at]);
   }
 }
 

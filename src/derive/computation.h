@@ -13,8 +13,6 @@ struct Computation {
       : spec(spec), program(Program::Compile(spec, LayoutsOf(versions))) {
     for (const auto& [version, seen] : std::views::zip(versions, program.select.tables))
       inputs.push_back(std::make_unique<Input>(version, seen.columns, spec, pool, stop));
-    std::error_code ignored;
-    std::filesystem::create_directories(spec.cache_folder(), ignored);
   }
 
   static std::vector<InputLayout> LayoutsOf(std::span<const Version> versions) {

@@ -41,7 +41,7 @@ struct DerivedSpec {
   int64_t memory_bytes = 0;  // For all that one turn of it holds.
   int threads = 1;           // For computing all of it.
 
-  // Of its indexes, and of what spills.
+  // Of its indexes.
   std::filesystem::path cache_folder() const {
     return writer.cache_dir / "derived" / PathSegment(name);
   }

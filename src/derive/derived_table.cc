@@ -203,9 +203,11 @@ void DerivedTable::CatchUp(const Target& target) {
 Rebuilt DerivedTable::BuildAnew() {
   if (output_.value().writer().in_progress()) Reopen();
   if ((!state_ || !state_->fingerprint.Agrees(program().fingerprint)) &&
-      computation_->failures.empty())
+      computation_->failures.empty()) {
     spdlog::info("{}: computing all of it{}", spec_.name,
                  state_ ? ", since its SQL or its inputs' columns have changed" : "");
+    DropIndexes(spec_.cache_folder());
+  }
   FaultPoint("derive.rebuild", spec_.name);
   Slice slice = ComputableSlice(*computation_).value_or(Slice());
   const Schema& columns = program().columns;

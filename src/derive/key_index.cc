@@ -46,6 +46,13 @@ void SortDistinct(std::vector<KeyHash>& hashes) {
   hashes.erase(std::ranges::unique(hashes).begin(), hashes.end());
 }
 
+void DropIndexes(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(folder, ignored)) {
+    if (file.path().extension() == ".run") std::filesystem::remove(file.path(), ignored);
+  }
+}
+
 KeyIndexes::KeyIndexes(const FileSet& files, Schema schema, std::filesystem::path folder,
                        int64_t resident_bytes, ThreadPool& pool)
     : files_(files),

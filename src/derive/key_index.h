@@ -39,6 +39,9 @@ class KeyHasher {
 // Sorts them, and keeps one of each.
 void SortDistinct(std::vector<KeyHash>& hashes);
 
+// Deletes all that KeyIndexes have stored in the folder. They may be open.
+void DropIndexes(const std::filesystem::path& folder);
+
 // The indexes that one derived table keeps of one table. Each is built when it is first used.
 class KeyIndexes {
  public:

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/random.h"
 #include "derive/key_index.h"
 #include "derive/tree.h"
 #include "table/compaction.h"
@@ -153,7 +152,8 @@ std::string DescribeColumns(const Derivation& derivation, const Program& program
   std::string text = Type::Struct(program.columns.fields).ToString();
   if (derivation.keeps_lookups) text += " keep";
   if (derivation.rejects) text += " reject";
-  for (const TreeDefinition tree = derivation.tree.value_or(TreeDefinition()); const auto& inherited : tree.inherit)
+  for (const TreeDefinition tree = derivation.tree.value_or(TreeDefinition());
+       const auto& inherited : tree.inherit)
     text += inherited.second == TreeDefinition::Inheritance::kUnion ? " union" : " nearest";
   for (const int column : program.columns.key) text += std::format(" {}", column);
   for (const auto& [table, used] : std::views::zip(program.select.tables, program.used)) {
@@ -253,7 +253,7 @@ DatabaseOptions DatabaseOptionsFor(const DerivedSpec& spec, int threads) {
   constexpr int64_t kLeastWorkable = 48 * kMiB;
   return {.threads = threads,
           .memory_limit = std::max(spec.memory_bytes, kLeastWorkable),
-          .spill_dir = spec.cache_folder() / ("spill-" + RandomUuid()),
+          .spill_dir = spec.writer.cache_dir,
           .keeps_order = false};
 }
 

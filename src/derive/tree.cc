@@ -71,11 +71,14 @@ class Planner {
     if (by_shard_) fields.insert(fields.begin() + 1, {kShardColumn});
     for (const auto& [name, how] : definition_.inherit) {
       const Type type = TypeOf(tables_, name);
-      fields.push_back({name, how == kUnion && type.kind != TypeKind::kList ? Type::List(type) : type});
+      fields.push_back(
+          {name, how == kUnion && type.kind != TypeKind::kList ? Type::List(type) : type});
     }
     fields.push_back({"state"});
-    return {std::format(kQuery, Nodes()), {fields},
-            by_shard_ ? std::vector<std::string>{id, kShardColumn} : std::vector{id}, Links()};
+    return {std::format(kQuery, Nodes()),
+            {fields},
+            by_shard_ ? std::vector<std::string>{id, kShardColumn} : std::vector{id},
+            Links()};
   }
 
  private:

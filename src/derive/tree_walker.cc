@@ -42,11 +42,14 @@ class Walk {
   Walk(const DerivedSpec& spec, const Schema& columns, const NextBatch& nodes)
       : tree_(spec.derivation.tree.value()),
         columns_(columns),
-        nodes_(nodes, spec.cache_folder(), spec.memory_bytes),
-        builder_(Ok(arrow::RecordBatchBuilder::Make(ToArrow(columns), arrow::default_memory_pool(), 0))) {
+        nodes_(nodes, spec.writer.cache_dir, spec.memory_bytes),
+        builder_(Ok(
+            arrow::RecordBatchBuilder::Make(ToArrow(columns), arrow::default_memory_pool(), 0))) {
     // The join has given a node twice if its parent's id is of two.
     const int numbers = Tree::kFirstValue + static_cast<int>(tree_.inherit.size());
-    const auto is_in_place = [&](int64_t node) { return NumberIn(nodes_.At(node, numbers)) == node; };
+    const auto is_in_place = [&](int64_t node) {
+      return NumberIn(nodes_.At(node, numbers)) == node;
+    };
     const auto all = std::views::iota(int64_t{0}, nodes_.size());
     if (const auto twice = std::ranges::partition_point(all, is_in_place); twice != all.end()) {
       const int64_t parent = NumberIn(nodes_.At(*twice, Tree::kParent));
@@ -94,14 +97,16 @@ class Walk {
     const State state = Climb(node);
     int at = 0;
     const auto next_column = [&]() -> arrow::ArrayBuilder& { return *builder_->GetField(at++); };
-    for (const int column : columns_.key) Append(next_column(), nodes_.At(node, Tree::kId + column));
+    for (const int column : columns_.key)
+      Append(next_column(), nodes_.At(node, Tree::kId + column));
     if (state == State::kOk) {
       const int depth = static_cast<int>(path_.size()) - 1;
       if (depth > TreeWalker::kMaxDepth)
-        throw Error(ErrorKind::kInput,
-                    std::format("a tree has at most {} levels, and the node with {} is deeper",
-                                TreeWalker::kMaxDepth, DescribeRow(KeyFields(columns_), *KeyOf(node))),
-                    "Move it, or one above it, nearer to the root.");
+        throw Error(
+            ErrorKind::kInput,
+            std::format("a tree has at most {} levels, and the node with {} is deeper",
+                        TreeWalker::kMaxDepth, DescribeRow(KeyFields(columns_), *KeyOf(node))),
+            "Move it, or one above it, nearer to the root.");
       Append(next_column(), nodes_.At(path_.back(), Tree::kId));
       Ok(static_cast<arrow::Int32Builder&>(next_column()).Append(depth));
       arrow::ArrayBuilder& ancestors = BeginList(next_column());
@@ -118,7 +123,9 @@ class Walk {
     for (const auto& [value, inherited] : std::views::enumerate(tree_.inherit))
       Inherit(Tree::kFirstValue + static_cast<int>(value), inherited.second, next_column());
     Ok(static_cast<arrow::StringBuilder&>(next_column())
-           .Append(state == State::kOk ? "ok" : state == State::kOrphan ? "orphan" : "cycle"));
+           .Append(state == State::kOk       ? "ok"
+                   : state == State::kOrphan ? "orphan"
+                                             : "cycle"));
   }
 
   void Inherit(int value, TreeDefinition::Inheritance how, arrow::ArrayBuilder& column) const {
@@ -155,15 +162,17 @@ std::vector<int> UnionsOf(const DerivedSpec& spec, const Schema& columns) {
 TreeWalker::TreeWalker(const DerivedSpec& spec, const Program& program)
     : spec_(spec), program_(program), unions_(UnionsOf(spec, program.columns)) {
   if (!unions_.empty())
-    merging_.emplace(Select{.sql = {.text = "select list_sort(list_distinct(columns(*))) from given"},
-                            .tables = {{{"main", "given"}, {KeyFields({program.columns.fields, unions_})}}}});
+    merging_.emplace(
+        Select{.sql = {.text = "select list_sort(list_distinct(columns(*))) from given"},
+               .tables = {{{"main", "given"}, {KeyFields({program.columns.fields, unions_})}}}});
 }
 
 NextBatch TreeWalker::Run(const NextBatch& nodes) {
   return [this, walk = std::make_shared<Walk>(spec_, program_.columns, nodes)] {
     Batch rows = walk->Next();
     if (!rows || !merging_) return rows;
-    const Batch merged = merging_->RunWhole({Statement::RowsOf({Ok(rows->SelectColumns(unions_))})});
+    const Batch merged =
+        merging_->RunWhole({Statement::RowsOf({Ok(rows->SelectColumns(unions_))})});
     for (const auto& [column, cells] : std::views::zip(unions_, merged->columns()))
       rows = Ok(rows->SetColumn(column, rows->schema()->field(column), cells));
     return rows;

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "sql/duckdb_api.h"
 #include "sql/scan_function.h"
+#include "sql/spill_folder.h"
 #include "sql/text_function.h"
 #include "sql/types.h"
 
@@ -19,6 +20,7 @@ namespace headwater {
 
 struct DatabaseSession {
   ScanFailure failure;
+  std::optional<SpillFolder> spill;
   duck::Owned<duck::Database, duck::duckdb_close> database;
   duck::Owned<duck::Connection, duck::duckdb_disconnect> connection;
   int tables = 0;
@@ -156,7 +158,8 @@ Database::Database(const DatabaseOptions& options) : session_(std::make_shared<D
   };
   set("threads", std::to_string(options.threads));
   set("memory_limit", std::format("{}B", options.memory_limit));
-  set("temp_directory", options.spill_dir);
+  set("temp_directory",
+      options.spill_dir.empty() ? "" : session_->spill.emplace(options.spill_dir).path());
   set("preserve_insertion_order", options.keeps_order ? "true" : "false");
   set("autoinstall_known_extensions", "false");
   set("autoload_known_extensions", "false");

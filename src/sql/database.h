@@ -76,8 +76,7 @@ struct DatabaseOptions {
   int threads = 1;
   int64_t memory_limit = 256 * kMiB;
 
-  // Made when first needed, in a parent that exists, and removed at the end. If it is empty,
-  // nothing spills.
+  // It spills to a folder of its own in there. If it is empty, nothing spills.
   std::filesystem::path spill_dir;
 
   bool keeps_order = true;  // Where the SQL asks for none. It costs memory with several threads.

@@ -159,10 +159,12 @@ TEST(Database, ReachesNoFileAndNoSetting) {
 TEST(Database, SpillsWhatDoesNotFitAndCleansUp) {
   const TemporaryFolder folder;
   const std::string sort = "select md5(i::text) from range(1500000) t(i) order by 1";
+  create_directories(folder.path() / "spill-of-a-crash" / "rows");
   {
-    Database database({.memory_limit = 48 * kMiB, .spill_dir = folder.path() / "spill"});
+    Database database({.memory_limit = 48 * kMiB, .spill_dir = folder.path()});
     EXPECT_THAT(Value(database, sort), testing::StartsWith("0000"));
-    EXPECT_TRUE(exists(folder.path() / "spill"));
+    Database({.spill_dir = folder.path()}).Execute("select 1");
+    EXPECT_FALSE(is_empty(folder.path()));
   }
   EXPECT_TRUE(is_empty(folder.path()));
   Database database({.memory_limit = 48 * kMiB});

@@ -9,7 +9,6 @@
 #include <thread>
 #include <utility>
 
-#include "base/random.h"
 #include "sql/references.h"
 
 namespace headwater {
@@ -24,7 +23,7 @@ DatabaseOptions OptionsFor(const Lake& lake) {
   return {.threads = static_cast<int>(
               std::max<int64_t>(1, std::min(cores, lake.memory_limit / kBytesPerThread))),
           .memory_limit = std::max((lake.memory_limit - kFixedBytes) / 2, kLeastWorkable),
-          .spill_dir = lake.cache_dir / ("query-" + RandomUuid())};
+          .spill_dir = lake.cache_dir};
 }
 
 // DuckDB gives no syntax tree for EXPLAIN, so the statement after it is judged instead.
@@ -70,8 +69,6 @@ std::string ListTables(const std::vector<TableName>& tables) {
 
 QueryResult QueryLake(const Lake& lake, const std::string& sql) {
   // A user who may only read can still run whatever fits in memory.
-  std::error_code ignored;
-  std::filesystem::create_directories(lake.cache_dir, ignored);
 
   Database database(OptionsFor(lake));
   References references;
