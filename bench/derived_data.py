@@ -18,14 +18,15 @@ LARGE = 4 * ROWS
 SMALL = LARGE // 10
 
 SQL = {
-    "row": "select id, user_id, total * 1.19 as gross, upper(note) as note from orders where total > 1",
-    "join": "select o.id, o.total, o.note, u.country from orders o left join users u on u.id = o.user_id",
+    "row": "select id, total * 1.19 as gross, upper(note) as note from orders where total > 1",
+    "join": "select o.id, total, note, country from orders o left join users u on u.id = user_id",
     "group": "select user_id, count(*) as orders, avg(total) as mean from orders group by user_id",
 }
 TREE = {"from": "main.blocks", "id": "id", "parent": "parent_id", "inherit": {"grants": "union"}}
 RECURSIVE = """
     with recursive tree as (
-      select id, id as root_id, 0 as depth, []::bigint[] as ancestors, coalesce(grants, []) as grants
+      select id, id as root_id, 0 as depth, []::bigint[] as ancestors,
+             coalesce(grants, []) as grants
       from blocks where parent_id is null
       union all
       select b.id, t.root_id, t.depth + 1, list_append(t.ancestors, t.id),
@@ -41,16 +42,17 @@ _SUMS = {
 
 
 def rows_of(table: str, size: int, numbers: str, edit: int = 0) -> str:
-    """A query for those of the numbers `n`, as they are after that edit. The tree is blocks.sql's."""
+    """A query for those of the numbers `n`, as they are after that edit."""
     columns = {
         "orders": f"""n as id, (hash(n) % {size // 10})::bigint as user_id,
-                      (hash(n, {edit}) % 10000 / 100)::decimal(9, 2) as total, md5(n::text) as note""",
+                      (hash(n, {edit}) % 10000 / 100)::decimal(9, 2) as total,
+                      md5(n::text) as note""",
         "users": "n as id, 'country ' || hash(n) % 200 as country",
         "blocks": f"""n as id,
                       if(n % 10000 = 0, null, n - 1 - (hash(n) % (n % 10000 // 2 + 1))::bigint
                          * (n % 10000 > 1)::int) as parent_id,
-                      if(n % 10000 = 0 or n % 97 = 0 or {edit} > 0, ['user:' || (n + {edit}) % 1013],
-                         null) as grants""",
+                      if(n % 10000 = 0 or n % 97 = 0 or {edit} > 0,
+                         ['user:' || (n + {edit}) % 1013], null) as grants""",
     }
     return f"select {columns[table]} from ({numbers}) as numbers(n)"
 

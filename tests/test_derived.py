@@ -55,9 +55,8 @@ def test_it_follows_a_database_while_running(db, lake):
     )
     run = lake.start()
     for step in range(2, 12):
-        db.sql(
-            f"insert into t values ({step}, {step % 2}, {step}); update t set v = v + 1 where id = 1"
-        )
+        db.sql(f"insert into t values ({step}, {step % 2}, {step})")
+        db.sql("update t set v = v + 1 where id = 1")
         lake.command("wait", totals.name, "--until", "now", "--timeout", "80s").succeeds()
         assert totals.rows() == db.rows("select g, sum(v)::int from t group by g")
     status = totals.status()
@@ -506,9 +505,8 @@ def test_a_tree_finds_parents_within_a_shard(db, lake):
         db.sql(
             f"create schema {schema}; create table {schema}.spaces (key int primary key, who text)"
         )
-        db.sql(
-            f"create table {schema}.pages (id int primary key, up int); insert into {schema}.pages values (2, 1)"
-        )
+        db.sql(f"create table {schema}.pages (id int primary key, up int)")
+        db.sql(f"insert into {schema}.pages values (2, 1)")
     db.sql("insert into s1.spaces values (1, 'one')")
     for name in "spaces", "pages":
         lake.follow(f"s*.{name}", name=f"raw.{name}")

@@ -13,7 +13,7 @@ create macro place_in(g, v) as rank() over (partition by g order by v);
 create macro large(bound) as table select * from raw.a where v > bound;
 """
 
-# Each is a scope and a query. {a} is a table with the columns of raw.a, and {c} a condition on them.
+# Scopes and queries. {a} is a table with the columns of raw.a, and {c} a condition on them.
 QUERIES = [
     ("row", "select id, v * 2 as w, s from {a} where {c}"),
     ("row", "select g, s from {a} where {c}"),
@@ -29,37 +29,48 @@ QUERIES = [
     ("row", "select b.id, a.v from {a} a right join raw.b b on b.id = a.g"),
     ("row", "select a.id, p.v from {a} a {join} {a} p on p.id = a.g"),
     ("row", "select a.s, p.v from {a} a {join} {a} p on p.id = a.g"),
-    ("row", "select e.n, b.w, a.s from raw.e e {join} raw.b b on b.id = e.k {join} {a} a on a.id = b.w"),
-    ("row", "select a.id, e.n from {a} a left join raw.b b on b.id = a.g join raw.e e on e.k = b.w"),
-    ("row", "select a.id, h.w from {a} a asof {join} (select id, w, w as g from raw.b) h on h.g = a.g and a.v >= h.id"),
+    ("row", "select e.n, b.w, a.s from raw.e e {join} raw.b b on b.id = e.k "
+            "{join} {a} a on a.id = b.w"),
+    ("row", "select a.id, e.n from {a} a left join raw.b b on b.id = a.g "
+            "join raw.e e on e.k = b.w"),
+    ("row", "select a.id, h.w from {a} a asof {join} (select id, w, w as g from raw.b) h "
+            "on h.g = a.g and a.v >= h.id"),
     ("row", "select id from {a} a where {maybe} exists (from raw.b b where b.w = a.g)"),
     ("row", "select id from {a} where g in (select w from raw.b)"),
     ("row", "select id from {a} where g not in (select w from raw.b where id < 3)"),
     ("row", "select id, g in (select w from raw.b) as found from {a}"),
     ("row", "select id, (select count(*) from {a} a where a.g = b.id) as n from raw.b b"),
     ("row", "select id from {a} a where v >= (select max(v) from {a} o where o.g = a.g)"),
-    ("row", "select b.id, t.n from raw.b b {join} (select g, sum(v) as n from {a} group by g) t on t.g = b.id"),
-    ("row", "select b.id, r.r from raw.b b join (select id, place_in(g, v) as r from {a}) r on r.id = b.w"),
+    ("row", "select b.id, t.n from raw.b b {join} (select g, sum(v) as n from {a} "
+            "group by g) t on t.g = b.id"),
+    ("row", "select b.id, r.r from raw.b b join (select id, place_in(g, v) as r "
+            "from {a}) r on r.id = b.w"),
     ("row", "select a.id, (select max(w) from raw.b) as most from {a} a"),
-    ("group", "select g, count(*) as n, sum(v) as total, sum(d) as money from {a} where {c} group by g"),
+    ("group", "select g, count(*) as n, sum(v) as total, sum(d) as money "
+              "from {a} where {c} group by g"),
     ("group", "select g, sum(v) as total from {a} group by g"),
     ("group", "select g, s, min(v) as least, max(d) as most, count(v) as n from {a} group by all"),
     ("group", "select bucket(v) as b, count(*) filter ({c}) as n from {a} group by 1"),
     ("group", "select count(*) as n, sum(v)::bigint as total, max(s) as last from {a} where {c}"),
-    ("group", "select b.w, a.s, count(*) as n, sum(a.v) as total from {a} a {join} raw.b b on b.id = a.g group by all"),
+    ("group", "select b.w, a.s, count(*) as n, sum(a.v) as total from {a} a "
+              "{join} raw.b b on b.id = a.g group by all"),
     ("group", "select g, avg(v) as mean, sum(v / 7) as real from {a} group by g"),
     ("group", "select count(distinct s) as n from {a} group by g having sum(v) > 5"),
     ("group", "select k, list(n order by n) as all_n from raw.e group by k"),
-    ("group", "select k, median(v) as m from (select g as k, v from {a} union all select w, id from raw.b) group by k"),
+    ("group", "select k, median(v) as m from (select g as k, v "
+              "from {a} union all select w, id from raw.b) group by k"),
     ("group", "select a.g, sum(p.v) as total from {a} a join {a} p on p.id = a.v group by a.g"),
-    ("group", "select n, count(*) as groups from (select g, count(*) as n from {a} group by g) group by n"),
+    ("group", "select n, count(*) as groups from (select g, count(*) as n from {a} "
+              "group by g) group by n"),
     ("group", "select id, place_in(g, v) as place from {a}"),
-    ("group", "select g, id, sum(v) over (partition by g, s order by id) as running, count(*) over (partition by g) as n from {a}"),
+    ("group", "select g, id, sum(v) over (partition by g, s order by id) as running, count(*) over (partition by g) as n from {a}") "
+              "    ("group", "select g, id, sum(v) over (partition by g, s order by id) as running, count(*) over (partition by g) as n from {a}"),
     ("group", "select * from {a} qualify row_number() over (partition by s order by v, id) = 1"),
     ("group", "select distinct g, s from {a}"),
     ("group", "select distinct on (g) g, id from {a} order by g, v, id"),
     ("group", "select g from {a} {set} select w from raw.b"),
-    ("group", "with t as (select g, sum(v) as n from {a} group by g) select x.g, y.n from t x join t y on y.g = x.g + 1"),
+    ("group", "with t as (select g, sum(v) as n from {a} group by g) select x.g, y.n "
+              "from t x join t y on y.g = x.g + 1"),
     ("table", "select id from {a} order by v, id limit 3"),
     ("table", "select a.id, b.w from {a} a full join raw.b b on b.id = a.g"),
     ("table", "select g, s, count(*) as n from {a} group by rollup (g, s)"),
@@ -128,7 +139,7 @@ class Inputs:
             change(self.chance.randint(1, 5))
         if self.chance.random() < 0.3:
             self.shop.lake.command(
-                "compact", self.chance.choice("raw.a raw.b raw.e".split())
+                "compact", self.chance.choice(["raw.a", "raw.b", "raw.e"])
             ).succeeds()
 
 

@@ -68,8 +68,6 @@ std::string ListTables(const std::vector<TableName>& tables) {
 }  // namespace
 
 QueryResult QueryLake(const Lake& lake, const std::string& sql) {
-  // A user who may only read can still run whatever fits in memory.
-
   Database database(OptionsFor(lake));
   References references;
   references.Collect(ReadingStatement(database, sql));

@@ -5,7 +5,7 @@
 namespace headwater {
 
 // A new folder, which is locked while it lasts. Making one removes those that a crash has left
-// beside it. If it cannot be made, that shows when something spills.
+// beside it. If it cannot be made, whatever fits in memory still runs.
 class SpillFolder {
  public:
   explicit SpillFolder(const std::filesystem::path& parent);
