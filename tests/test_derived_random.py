@@ -63,8 +63,8 @@ QUERIES = [
     ("group", "select n, count(*) as groups from (select g, count(*) as n from {a} "
               "group by g) group by n"),
     ("group", "select id, place_in(g, v) as place from {a}"),
-    ("group", "select g, id, sum(v) over (partition by g, s order by id) as running, count(*) over (partition by g) as n from {a}") "
-              "    ("group", "select g, id, sum(v) over (partition by g, s order by id) as running, count(*) over (partition by g) as n from {a}"),
+    ("group", "select g, id, sum(v) over (partition by g, s order by id) as running, "
+              "count(*) over (partition by g) as n from {a}"),
     ("group", "select * from {a} qualify row_number() over (partition by s order by v, id) = 1"),
     ("group", "select distinct g, s from {a}"),
     ("group", "select distinct on (g) g, id from {a} order by g, v, id"),
