@@ -39,7 +39,7 @@ file(CONFIGURE OUTPUT precompiled.cc CONTENT "")
 add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
 target_precompile_headers(precompiled PRIVATE
   <algorithm> <chrono> <filesystem> <format> <functional> <map> <ranges> <thread>
-  <arrow/api.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
+  <arrow/api.h> <nlohmann/json.hpp> <spdlog/spdlog.h> <base/format_once.h>)
 
 set(base_libraries Arrow::arrow_shared spdlog fmt Threads::Threads)
 set(model_libraries ArrowCompute::arrow_compute_shared xxhash)
