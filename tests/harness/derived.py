@@ -18,7 +18,7 @@ class Workshop:
         self.lake = lake
         self.macros = ""
 
-    def source(self, name, key=("id",), **columns):
+    def source(self, name, /, key=("id",), **columns):
         options = {"key": list(key)} if key else {}
         return self.lake.declare(name, **options, columns=columns)
 
@@ -52,8 +52,8 @@ class Workshop:
 
     def oracle(self):
         """A DuckDB that has the inputs' rows, and each SQL text as a view of them."""
-        db = duckdb.connect(config={"threads": 1, "TimeZone": "UTC"})
-        db.execute(self.macros)
+        db = duckdb.connect(config={"threads": 1})
+        db.execute(f"set TimeZone = 'UTC'; {self.macros}")
         for name, options in self.lake.tables.items():
             db.execute(f"create schema if not exists {name.split('.')[0]}")
             if "sql" in options:
