@@ -173,6 +173,23 @@ def test_a_changed_macro_rebuilds_only_the_tables_that_use_it(shop, orders):
     taxed.assert_rows([(1, 30)])
 
 
+def test_macros_read_tables_and_the_one_that_is_used_names_its_fault(shop, orders, users):
+    shop.define(
+        """-- The macro one (of two); as text
+        create macro "Mark"(v) as v || ';' -- Not the end;
+          || /* ; */ $$;$$;
+        create macro land(n) as (select "Mark"(country) from raw.users where id = n);
+        create macro large(bound) as table select id from raw.orders where total > bound;
+        create macro broken() as table select nope(id) from raw.orders"""
+    )
+    lands = shop.derive("select land(o.user_id) as land from raw.orders o where id = 3")
+    large = shop.derive("from large(30)", "out.large")
+    shop.lake.sync()
+    assert (lands.rows(), large.rows()) == ([("fr;;",)], [(4,)])
+    shop.derive("from broken()")
+    shop.lake.once().fails("macros.sql", "nope", status=(2,))
+
+
 def test_the_types_of_the_result(shop, orders):
     id = "00000000-0000-0000-0000-000000000007"
     t = shop.derive(
@@ -426,7 +443,7 @@ def test_totals_outlive_their_events(drops):
     drops.take(event_time="at", retain="10d")
     drops.send({"at": today.isoformat(), "v": 100})
     lake.sync()
-    assert t.query("select v from t") == normalise([(2,), (5,), (30,), (100,)])
+    assert t.query("select v::int from t") == [(2,), (5,), (30,), (100,)]
     assert blind.rows() == [(137,)]
     lake.command("backfill", blind.name).fails("retain")
 
@@ -440,7 +457,7 @@ def test_totals_outlive_their_events(drops):
     run.interrupt()
     lake.declare("out.t", sql=sql.format(10))
     lake.sync()
-    assert t.query("select v from t") == normalise([(20,), (50,), (30,), (1000,)])
+    assert t.query("select v::int from t") == [(20,), (30,), (50,), (1000,)]
     assert lake.verify(t, status=1)["compared"] == 3
 
 

@@ -164,7 +164,8 @@ std::string LineCommand::Ask(std::string line, int64_t max_bytes) {
   while (!output.ends_with('\n')) {
     if (const std::optional<int> status = shell_->Poll(input, output)) FailWith(*status);
     CheckNotStopped(stop_);
-    if (std::ssize(output) > max_bytes) Fail("printed more than " + FormatBytes(max_bytes));
+    if (std::ssize(output) > max_bytes)
+      throw Error(ErrorKind::kInput, "its answer is over " + FormatBytes(max_bytes), "Raise `cache_size`.");
   }
   if (!input.empty()) Fail("answered before it had read the line");
   output.pop_back();

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "model/columns.h"
 #include "model/conversion.h"
+#include "sql/macros.h"
 #include "sql/references.h"
 #include "sql/types.h"
 
@@ -28,10 +29,39 @@ auto At(const SqlText& sql, const auto& work) {
 
 enum class Outside { kCalled, kNull };
 
-void DefineFunctions(Database& database, const Functions& functions, Outside outside) {
+// Returns the errors of the statements that it has passed over, since they name what is not there.
+// That is no fault of a macro that reads a table, if the SQL does not use it.
+std::vector<std::pair<Macro, Error>> DefineFunctions(Database& database, const Functions& functions,
+                                                     Outside outside) {
   for (const TextFunction& function : functions.outside)
     database.AddFunction(outside == Outside::kCalled ? function : TextFunction{function.name});
-  for (const SqlText& file : functions.macros) At(file, [&] { database.Execute(file.text); });
+  std::vector<std::pair<Macro, Error>> passed;
+  for (const SqlText& file : functions.macros) {
+    for (const std::string& statement : SplitStatements(database, file.text)) {
+      try {
+        At(file, [&] { database.Execute(statement); });
+      } catch (const Error& error) {
+        Macro macro = Macro::Read(database, statement);
+        if (macro.name.empty() || !std::string_view(error.what()).contains("does not exist")) throw;
+        passed.emplace_back(std::move(macro), error);
+      }
+    }
+  }
+  return passed;
+}
+
+// Also those of the macros that it uses, whose bodies are given by name.
+References ReferencesOf(Database& database, const std::string& sql,
+                        const std::multimap<std::string, std::string>& macros) {
+  References references;
+  references.Collect(nlohmann::json::parse(database.SyntaxTree(sql)));
+  for (std::set<std::string> seen; seen != references.functions;) {
+    seen = references.functions;
+    for (const auto& [name, body] : macros) {
+      if (seen.contains(name)) references.Collect(nlohmann::json::parse(database.SyntaxTree(body)));
+    }
+  }
+  return references;
 }
 
 TableName GivenName(size_t number) { return {"_headwater", std::to_string(number)}; }
@@ -81,12 +111,13 @@ std::string Joined(const std::vector<std::string>& items, std::string_view separ
 }
 
 TableNamer::TableNamer(const Functions& functions) {
-  if (functions.macros.empty()) return;
   DefineFunctions(database_, functions, Outside::kNull);
-  for (const std::string& macro : database_.Texts(
-           "select lower(function_name) || chr(0) || macro_definition from duckdb_functions() "
-           "where not internal and function_type = 'table_macro'"))
-    table_macros_.emplace(macro.substr(0, macro.find('\0')), macro.substr(macro.find('\0') + 1));
+  for (const SqlText& file : functions.macros) {
+    for (const std::string& statement : SplitStatements(database_, file.text)) {
+      Macro macro = Macro::Read(database_, statement);
+      table_macros_.emplace(std::move(macro.name), std::move(macro.body));
+    }
+  }
 }
 
 std::set<TableName> TableNamer::TablesOf(const SqlText& sql) {
@@ -96,16 +127,7 @@ std::set<TableName> TableNamer::TablesOf(const SqlText& sql) {
     if (tree.value("error", false) || tree.at("statements").size() != 1)
       throw Error(ErrorKind::kConfig, "it is not one SELECT",
                   "Give exactly one, and list the values of a PIVOT with IN.");
-    References references;
-    references.Collect(tree);
-    for (std::set<std::string> seen; seen != references.functions;) {
-      seen = references.functions;
-      for (const auto& [name, body] : table_macros_) {
-        if (seen.contains(name))
-          references.Collect(nlohmann::json::parse(database_.SyntaxTree(body)));
-      }
-    }
-    return references.tables;
+    return ReferencesOf(database_, sql.text, table_macros_).tables;
   });
 }
 
@@ -118,7 +140,13 @@ BoundSelect Bind(const Select& select) {
       columns.push_back(std::format("{} {}", QuoteIdentifier(field.name), SqlType(field.type)));
     database.Execute(std::format("create table {} ({})", Quoted(name), Joined(columns)));
   });
-  DefineFunctions(database, select.functions, Outside::kNull);
+  const auto passed = DefineFunctions(database, select.functions, Outside::kNull);
+  std::multimap<std::string, std::string> bodies;
+  for (const Macro& macro : passed | std::views::keys) bodies.emplace(macro.name, macro.body);
+  const References used = ReferencesOf(database, select.sql.text, bodies);
+  for (const auto& [macro, error] : passed) {
+    if (used.functions.contains(macro.name)) throw Error(error);
+  }
   return At(select.sql, [&] {
     return BoundSelect{database.Prepare(select.sql.text).Columns(), database.Plan(select.sql.text),
                        tables};

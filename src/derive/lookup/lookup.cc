@@ -144,11 +144,13 @@ void AddLookup(LookupSpec spec, const std::string& place, Functions& functions) 
   std::vector<std::string> parameters(spec.columns.key.size());
   for (size_t at = 0; at < parameters.size(); ++at) parameters[at] = std::format("key{}", at + 1);
   nlohmann::ordered_json types;
-  for (const Field& field : spec.columns.fields) types[field.name] = SqlType(field.type);
+  // Only a cast takes "1" for true.
+  for (const Field& field : spec.columns.fields)
+    types[field.name] = field.type.kind == TypeKind::kBoolean ? "VARCHAR" : SqlType(field.type);
   functions.macros.push_back(
-      {place, std::format("create macro {}({}) as json_transform_strict({}({}), {})",
+      {place, std::format("create macro {}({}) as json_transform_strict({}({}), {})::{}",
                           QuoteIdentifier(spec.name), Joined(parameters), QuoteIdentifier(function),
-                          KeySql(spec.columns, parameters), StringLiteral(types.dump()))});
+                          KeySql(spec.columns, parameters), StringLiteral(types.dump()), SqlType(Type::Struct(spec.columns.fields)))});
   functions.outside.push_back(
       {function, std::bind_front(&Lookup::Find, std::make_shared<Lookup>(std::move(spec)))});
 }
