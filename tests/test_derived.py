@@ -42,12 +42,10 @@ def test_a_change_of_a_looked_up_row_rewrites_only_the_rows_that_it_changes(shop
 
 
 def test_changed_sql_drops_the_indexes_that_it_no_longer_needs(shop, orders, users):
-    text = "id,user_id\n" + "\n".join(f"{id},{id}" for id in range(50_000))
-    shop.lake.write(orders, text, ending=".csv").succeeds()
     for sql, has_indexes in (JOIN, True), ("select id from raw.orders", False):
         shop.derive(sql, key=["id"])
         shop.lake.sync()
-        assert any(shop.lake.cache.glob("derived/out.t/*/*.run")) == has_indexes
+        assert any(shop.lake.cache.glob("derived/*/*/*.run")) == has_indexes
 
 
 def test_it_follows_a_database_while_running(db, lake):
@@ -111,6 +109,7 @@ def test_totals_add_and_retract_with_no_index_of_their_rows(shop, orders):
     shop.put(orders, (1, 2, 11, ""), (5, 7, None, ""), {"id": 4, "_op": "delete"})
     shop.sync_by_scope()
     t.assert_rows(normalise([(1, 1, 20), (2, 2, 41), (7, 1, None)]))
+    assert len(list(shop.lake.cache.glob("derived/*/*"))) == 1  # That of its own rows.
 
 
 def test_explain_names_the_scope_the_indexes_and_what_would_be_cheaper(shop, orders, users):

@@ -53,14 +53,17 @@ class Workshop:
     def oracle(self):
         """A DuckDB that has the inputs' rows, and each SQL text as a view of them."""
         db = duckdb.connect(config={"threads": 1})
-        db.execute(f"set TimeZone = 'UTC'; {self.macros}")
+        db.execute("set TimeZone = 'UTC'")
+        views = []
         for name, options in self.lake.tables.items():
             db.execute(f"create schema if not exists {name.split('.')[0]}")
             if "sql" in options:
-                db.execute(f"create view {name} as {options['sql']}")
+                views.append(f"create view {name} as {options['sql']}")
             else:
                 db.register("found", read_with_duckdb(self.lake.table(name).folder))
                 db.execute(f"create table {name} as from found")
+        for statement in self.macros, *views:
+            db.execute(statement)
         return db
 
     def assert_right(self, *tables):
