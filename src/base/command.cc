@@ -165,7 +165,7 @@ std::string LineCommand::Ask(std::string line, int64_t max_bytes) {
     if (const std::optional<int> status = shell_->Poll(input, output)) FailWith(*status);
     CheckNotStopped(stop_);
     if (std::ssize(output) > max_bytes)
-      throw Error(ErrorKind::kInput, "its answer is over " + FormatBytes(max_bytes), "Raise `cache_size`.");
+      throw Error(ErrorKind::kInput, "its answer is over " + FormatBytes(max_bytes));
   }
   if (!input.empty()) Fail("answered before it had read the line");
   output.pop_back();

@@ -26,7 +26,7 @@ class LineCommand {
   LineCommand(const std::string& text, const std::filesystem::path& folder, std::stop_token stop);
   ~LineCommand();
 
-  // Neither line has its end. It waits until `stop`.
+  // Neither line has its end. It waits until `stop`. A longer answer is an input error.
   std::string Ask(std::string line, int64_t max_bytes);
 
  private:

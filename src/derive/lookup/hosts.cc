@@ -72,8 +72,7 @@ std::vector<std::string> LookupHosts::FetchFrom(size_t host, LookupSession::Keys
     int64_t bytes = 0;
     session.Fetch(keys ? keys->subspan(begin, end - begin) : keys, [&](std::string row) {
       if ((bytes += std::ssize(row)) > spec_.cache_bytes)
-        throw Error(ErrorKind::kInput, "its rows take more than " + FormatBytes(spec_.cache_bytes),
-                    "Raise `cache_size`, list fewer columns, or use `cache: partial`.");
+        throw TooLarge(spec_);
       parts[part].push_back(std::move(row));
     });
   });

@@ -16,9 +16,7 @@ class CommandSession final : public LookupSession {
       : spec_(spec), command_(command, spec.folder, stop) {}
 
   void Fetch(Keys keys, const TakeRow& take) override {
-    const auto rows =
-        nlohmann::json::parse(command_.Ask(keys ? KeyArray(*keys) : "null", spec_.cache_bytes),
-                              nullptr, /*allow_exceptions=*/false);
+    const auto rows = nlohmann::json::parse(Ask(keys), nullptr, /*allow_exceptions=*/false);
     if (!rows.is_array() || !std::ranges::all_of(rows, &nlohmann::json::is_object))
       throw Error(ErrorKind::kInput, "its answer is not a JSON array of objects",
                   "Have the command print one line for each that it reads, and nothing else.");
@@ -28,6 +26,15 @@ class CommandSession final : public LookupSession {
   std::string Probe() override { return {}; }
 
  private:
+  std::string Ask(Keys keys) {
+    try {
+      return command_.Ask(keys ? KeyArray(*keys) : "null", spec_.cache_bytes);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kInput) throw TooLarge(spec_);
+      throw;
+    }
+  }
+
   const LookupSpec& spec_;
   LineCommand command_;
 };
@@ -46,6 +53,11 @@ std::vector<std::string> ValuesOfKey(const LookupSpec& spec, const std::string& 
   for (const int column : spec.columns.key)
     values.push_back(object.at(spec.columns.fields[column].name));
   return values;
+}
+
+Error TooLarge(const LookupSpec& spec) {
+  return {ErrorKind::kInput, "its rows take more than " + FormatBytes(spec.cache_bytes),
+          "Raise `cache_size`, list fewer columns, or use `cache: partial`."};
 }
 
 std::string KeyArray(std::span<const std::string> keys) {

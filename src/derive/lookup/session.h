@@ -6,6 +6,7 @@
 #include <span>
 #include <stop_token>
 
+#include "base/error.h"
 #include "derive/lookup/lookup_spec.h"
 
 namespace headwater {
@@ -39,5 +40,8 @@ std::vector<std::string> ValuesOfKey(const LookupSpec& spec, const std::string& 
 
 // The keys as one JSON array.
 std::string KeyArray(std::span<const std::string> keys);
+
+// For an answer that is over its `cache_size`.
+Error TooLarge(const LookupSpec& spec);
 
 }  // namespace headwater
