@@ -32,6 +32,11 @@ void SetRequest(iceberg::Table& table, const std::optional<std::string>& request
   Retrying(table, [&] { table.Edit({.properties = {{BackfillRequest::kProperty, request}}}); });
 }
 
+void RefusePaused(const iceberg::Table& table) {
+  if (IsPaused(table))
+    throw Error(ErrorKind::kInput, "it is paused", "Let it go on with `headwater resume`.");
+}
+
 void AwaitBackfill(const Config& config, const DerivedTableSpec& derived, iceberg::Table& table,
                    const BackfillRequest& request, const Waiting& waiting) {
   for (bool has_run = false; !waiting.stop.stop_requested();) {
@@ -42,8 +47,7 @@ void AwaitBackfill(const Config& config, const DerivedTableSpec& derived, iceber
     if (BackfillRequest::Read(table).value_or(BackfillRequest()).id != request.id)
       throw Error(ErrorKind::kInput, "another backfill has taken its place",
                   "Run it again once that is done.");
-    if (status.state == "paused")
-      throw Error(ErrorKind::kInput, "it is paused", "Let it go on with `headwater resume`.");
+    RefusePaused(table);
     if (status.running) {
       Pause(kPoll, waiting.stop);
     } else if (!std::exchange(has_run, true)) {
@@ -88,6 +92,7 @@ void Backfill(const Config& config, const std::string& table,
   WithTable(config, table, [&](iceberg::Table& stored, const TableConfig&) {
     const Computed computed(derived.spec(), stored.Clone(), waiting.stop);
     SliceToBackfill(computed.computation, request);
+    RefusePaused(stored);
     const std::optional<BackfillRequest> earlier = BackfillRequest::Read(stored);
     if (earlier && earlier->from == request.from && earlier->to == request.to &&
         earlier->IsOpen(DerivedState::Read(stored, stored.current()).value())) {
@@ -124,7 +129,16 @@ std::vector<std::string> DerivedFrom(const Config& config, const std::string& ta
 }
 
 void ForgetPast(const Config& config, const std::vector<std::string>& derived) {
-  RunPipeline(config, {.once = true, .select = derived, .keeps_no_past = true}, {});
+  // A table moves only once its inputs agree.
+  const Lineage lineage(config);
+  std::vector<std::string> moved = derived;
+  for (size_t at = 0; at < moved.size(); ++at) {
+    for (const TableName& input : lineage.InputsOf(TableName::Parse(moved[at]))) {
+      if (lineage.RankOf(input) > 0 && !std::ranges::contains(moved, input.ToString()))
+        moved.push_back(input.ToString());
+    }
+  }
+  RunPipeline(config, {.once = true, .select = moved, .keeps_no_past = true}, {});
   for (const std::string& name : derived)
     DropIndexes(DerivedTableSpec(config, name).spec().cache_folder());
 }

@@ -3,6 +3,8 @@
 #include <arrow/api.h>
 #include <arrow/io/stdio.h>
 
+#include <algorithm>
+#include <iostream>
 #include <memory>
 #include <utility>
 
@@ -22,17 +24,18 @@ class Mapping {
   Mapping(const Config& config, const std::string& table, std::optional<MessageFormat> format)
       : derived_(config, table),
         rules_{.format = {format.value_or(MessageFormat::kParquet)}, .stops = true} {
+    const DerivedSpec& spec = derived_.spec();
+    const bool is_in_lake =
+        spec.inputs.size() > 1 || iceberg::Table::Load(spec.inputs.front().catalog);
+    if (is_in_lake) mapper_.emplace(spec, std::nullopt);
+    SetRules(mapper_ ? mapper_->root() : 0);
+    if (std::cin.peek() == EOF) return;
     const auto input = std::make_shared<arrow::io::StdinStream>();
     next_messages_ = format ? SplitStream(input, "", rules_.format)
                             : SplitRecords(std::bind_front(ReadArrow, input));
-    const DerivedSpec& spec = derived_.spec();
-    if (spec.inputs.size() > 1 || iceberg::Table::Load(spec.inputs.front().catalog)) {
-      mapper_.emplace(spec, std::nullopt);
-      SetRules(mapper_->root());
-    } else {
-      SetRules(0);
+    if (!is_in_lake) {
       if (!ReadMore()) return;
-      mapper_.emplace(spec, InputLayout{DecodeSome({}).schema});
+      CompileFor(DecodeSome({}).schema);
     }
     // Every batch must have the same columns.
     columns_ = {Type::Struct(mapper_->given_columns().fields).Bare().children};
@@ -47,23 +50,47 @@ class Mapping {
 
   std::shared_ptr<arrow::RecordBatch> Next() {
     while (true) {
-      if (auto rows = results_ ? results_() : nullptr) return rows;
       if (at_.portion > 0 && !ReadMore()) return nullptr;
       const Decoded decoded = DecodeSome(columns_);
       at_ = decoded.end;
-      results_ = mapper_.value().Map(decoded.changes.rows);
+      CheckHasValues(*decoded.changes.rows);
+      if (auto rows = mapper_.value().Map(decoded.changes.rows); rows->num_rows() > 0) return rows;
     }
   }
 
  private:
+  void CompileFor(const Schema& columns) {
+    try {
+      mapper_.emplace(derived_.spec(), InputLayout{columns});
+    } catch (const Error& error) {
+      if (!error.remedy().empty()) throw;
+      throw Error(
+          error.kind(), error.what(),
+          "If the first records have no value for a column, list it under the input's `columns`.");
+    }
+  }
+
+  void CheckHasValues(const arrow::RecordBatch& rows) {
+    has_had_values_ |= std::ranges::any_of(
+        rows.columns(), [](const auto& cells) { return cells->null_count() < cells->length(); });
+    if (has_had_values_ || rows.num_rows() == 0) return;
+    throw Error(
+        ErrorKind::kInput,
+        "the records have none of the input's columns: " + Joined(ToArrow(columns_)->field_names()),
+        "Spell them so, and give CSV a header.");
+  }
+
   void SetRules(size_t input) {
     const TableConfig& table = derived_.lineage.Find(derived_.spec().inputs[input].name);
     rules_.columns =
         table.messages ? ColumnRulesOf(table) : ColumnRules{.pins = table.selection.columns};
     rules_.columns.spelling = {};
+    if (table.messages && table.messages->subscription.format.format == rules_.format.format)
+      rules_.format = table.messages->subscription.format;
   }
 
   bool ReadMore() {
+    if (!next_messages_) return false;
     do {
       portion_.store = next_messages_(kBatchBytes);
     } while (portion_.store && portion_.store->list.empty());
@@ -88,7 +115,7 @@ class Mapping {
   MessageIndex at_{.portion = 1};
   Schema columns_;
   std::optional<Mapper> mapper_;
-  NextBatch results_;
+  bool has_had_values_ = false;
 };
 
 }  // namespace

@@ -66,7 +66,7 @@ const Version& Chain::HeadOf(const InputSpec& input) {
 
 // Nothing while an input has no snapshot, or two do not stem from the same ones.
 std::optional<Target> Chain::Aim(const DerivedSpec& spec) {
-  Target target{.inputs = std::vector<Version>(spec.inputs.size())};
+  Target target{.inputs = std::vector<Version>(spec.inputs.size()), .time = began_};
   auto order = std::views::iota(size_t{0}, spec.inputs.size()) | std::ranges::to<std::vector>();
   std::ranges::stable_sort(order, std::greater(), [&](size_t at) { return spec.inputs[at].rank; });
   for (const size_t at : order) {
@@ -126,7 +126,7 @@ void Chain::Fail(Member& member, const Error& error, Duration spent) {
 }
 
 std::optional<Timestamp> Chain::Step() {
-  const Timestamp began = Now();
+  began_ = Now();
   seen_.clear();
   has_pieces_ = false;
   had_moved_ = std::exchange(has_moved_, false);
@@ -144,9 +144,9 @@ std::optional<Timestamp> Chain::Step() {
     }
     is_settled &= !member.trouble || member.trouble->stops;
   }
-  if (has_pieces_) return began;
+  if (has_pieces_) return began_;
   if (context_.once && is_settled) return std::nullopt;
-  return began +
+  return began_ +
          (has_moved_ && !context_.once ? interval : std::min(interval / 4, kMaxLookInterval));
 }
 

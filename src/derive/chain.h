@@ -50,6 +50,7 @@ class Chain {
 
   const DeriveContext& context_;
   std::deque<Member> members_;
+  Timestamp began_;  // This wave.
   std::map<std::string, Version> heads_;
   std::set<std::string> seen_;  // The heads that this wave has taken.
   bool has_moved_ = false;      // One of them has.

@@ -16,14 +16,14 @@ struct TreeDefinition {
   struct From {
     TableName table;
     std::string id;
-    std::string parent;  // Empty if they are all roots.
+    std::string parent;   // Empty if they are all roots.
+    std::string stop_at;  // Or empty.
   };
 
   enum class Inheritance { kUnion, kNearest };
 
   std::vector<From> from;
   std::vector<std::pair<std::string, Inheritance>> inherit;
-  std::string stop_at;
 };
 
 // How a table is computed from others.

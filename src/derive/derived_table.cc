@@ -39,6 +39,16 @@ void CheckPartitioning(const DerivedSpec& spec, const iceberg::Table& table,
                           spec.catalog->HowToRemove()));
 }
 
+std::optional<Slice> SliceOrWarning(const Computation& computation,
+                                    const BackfillRequest& request) {
+  try {
+    return SliceToBackfill(computation, request);
+  } catch (const Error& error) {
+    spdlog::warn("{}: its backfill is given up: {}", computation.spec.name, error.what());
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 Slice SliceToBackfill(const Computation& computation, const BackfillRequest& request) {
@@ -73,7 +83,8 @@ void DerivedTable::Open() {
     stored_ = iceberg::Table::Create(spec_.catalog, definition);
   }
   output_.emplace(stored_->Clone(), spec_, context_.pool, context_.upkeep_pool);
-  if (spec_.derivation.rejects && !failing_)
+  // Those that it had are emptied when `on_error` changes.
+  if (!failing_ && (spec_.derivation.rejects || iceberg::Table::Load(spec_.rejects)))
     failing_.emplace(spec_, context_.pool, context_.upkeep_pool);
 }
 
@@ -108,7 +119,9 @@ bool DerivedTable::IsDue(const Target& target) const {
       table()->SchemaAt(*table()->current()).fields != table()->schema().fields)
     return true;
   const std::optional<Duration>& every = spec_.derivation.every;
-  return (!every || context_.once || Now() >= state_->computed_at + *every) && HasNews(target);
+  const auto period_of = [&](Timestamp time) { return time.time_since_epoch() / *every; };
+  return (!every || context_.once || period_of(target.time) != period_of(state_->computed_at)) &&
+         HasNews(target);
 }
 
 bool DerivedTable::HasNews(const Target& target) const {
@@ -127,7 +140,9 @@ bool DerivedTable::AdvanceInputs(const Target& target) {
   for (int at = 0; at < std::ssize(target.inputs); ++at) {
     const Version& to = target.inputs[at];
     const std::string name = spec_.inputs[at].name.ToString();
-    const bool counts = goes_on && (!program().keeping || program().keeping->root == at);
+    const bool counts = program().keeping ? program().keeping->root == at && state_ &&
+                                                state_->origins.contains(name)
+                                          : goes_on;
     const iceberg::Snapshot* from =
         counts ? to.table->Find(state_->origins.at(name).snapshot) : to.snapshot;
     if (from == nullptr)
@@ -209,30 +224,41 @@ Rebuilt DerivedTable::BuildAnew() {
     DropIndexes(spec_.cache_folder());
   }
   FaultPoint("derive.rebuild", spec_.name);
-  Slice slice = ComputableSlice(*computation_).value_or(Slice());
-  const Schema& columns = program().columns;
-  if (!state_ || (!slice.column.empty() &&
-                  !GoesOn(output_->columns(), columns.fields[columns.Find(slice.column).value()])))
-    slice = {};
-  return Rebuild(*computation_, Slicer(*computation_).Whole(slice, *output_), /*is_current=*/false,
+  return Rebuild(*computation_, Slicer(*computation_).Computable(*output_), /*is_current=*/false,
                  *output_);
 }
 
 void DerivedTable::Backfill(const Target& target, const BackfillRequest& request) {
-  Slice slice = SliceToBackfill(*computation_, request);
-  if (state_->backfill == request.id && !state_->backfill_rest) return;
-  if (state_->backfill == request.id) slice.from = std::max(slice.from, *state_->backfill_rest);
-  if (!slicer_) slicer_.emplace(*computation_);
-  FaultPoint("derive.backfill", spec_.name);
-  std::optional<int64_t> reached;
-  const Rebuilt rebuilt = Stage([&] {
-    const Piece piece = slicer_->First(slice, *output_);
-    reached = piece.slice.to;
-    return Rebuild(*computation_, piece, /*is_current=*/true, *output_);
-  });
+  if (!request.IsOpen(*state_)) return;
+  std::optional<int64_t> rest;
+  Rebuilt rebuilt;
+  // The SQL may have changed since the request was checked.
+  if (std::optional<Slice> slice = SliceOrWarning(*computation_, request)) {
+    if (state_->backfill == request.id) slice->from = std::max(slice->from, *state_->backfill_rest);
+    if (!slicer_) slicer_.emplace(*computation_);
+    FaultPoint("derive.backfill", spec_.name);
+    Piece piece = slicer_->First(*slice, *output_);
+    if (piece.slice.to != slice->to) rest = piece.slice.to;
+    const auto compute = [&] {
+      // Reopening the output numbers its files anew.
+      if (!computation_->failures.empty())
+        piece.stored = slicer_->Whole(piece.slice, *output_).stored;
+      return Rebuild(*computation_, piece, /*is_current=*/true, *output_);
+    };
+    try {
+      rebuilt = Stage(compute);
+    } catch (const Error& error) {
+      // It is also given some rows of other pieces, and may fail for lack of theirs.
+      if (error.kind() != ErrorKind::kInput || piece.slice.column.empty()) throw;
+      Reopen();
+      piece = slicer_->Whole(*slice, *output_);
+      rest.reset();
+      rebuilt = Stage(compute);
+    }
+  }
   state_->backfill = request.id;
-  state_->backfill_rest = reached != slice.to ? reached : std::nullopt;
-  if (!state_->backfill_rest) slicer_.reset();
+  state_->backfill_rest = rest;
+  if (!rest) slicer_.reset();
   Commit(target, rebuilt, /*is_whole=*/false);
 }
 
@@ -242,7 +268,7 @@ void DerivedTable::Commit(const Target& target, const Rebuilt& rebuilt, bool is_
   if (!state.fingerprint.Agrees(program().fingerprint)) state.backfill_rest.reset();
   state.fingerprint = program().fingerprint;
   state.origins = target.origins;
-  state.computed_at = Now();
+  state.computed_at = target.time;
   TableWriter::State stored{
       .summary = {{kStateKey, std::ranges::any_of(target.inputs, IsCopying) ? "copying" : "live"}}};
   stored.Set(DerivedState::kKey, state_->Serialize());

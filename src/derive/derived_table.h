@@ -26,6 +26,7 @@ struct DeriveContext {
 struct Target {
   std::vector<Version> inputs;
   std::map<std::string, DerivedState::Origin> origins;
+  Timestamp time;  // Alike for a whole wave, so that tables with `every` fall due together.
 };
 
 // Keeps one derived table. After any error, drop it. One thread at a time uses it.

@@ -18,6 +18,9 @@ namespace {
 constexpr Duration kPoll = std::chrono::milliseconds(50);
 constexpr int kMaxAttempts = 10;
 
+// An error may quote a key that is then erased, and a record's last few versions are kept.
+constexpr int kSavesToForget = 4;
+
 class Deriving {
  public:
   Deriving(std::span<const DerivedSpec> tables, const SyncContext& context,
@@ -97,14 +100,17 @@ class Deriving {
     for (int attempt = 1; attempt <= kMaxAttempts; ++attempt) {
       try {
         SourceRecord record = file_.Load();
+        int saves = 1;
         for (const auto& [name, trouble] : troubles_) {
           TableRecord& entry = record.tables[name];
+          if (entry.error && entry.error->Describe() != Describe(trouble)) saves = kSavesToForget;
           entry.error = trouble && trouble->stops ? std::optional(trouble->error) : std::nullopt;
           if (context_.once) continue;
           entry.followed = running;
           entry.progress = std::to_string(ToMicros(reported_at_));
         }
-        return file_.Save(record);
+        while (saves-- > 0) file_.Save(record);
+        return;
       } catch (const Error& error) {
         if (error.kind() == ErrorKind::kConflict) continue;
         return spdlog::warn("the derived tables' state is not reported: {}", error.Describe());

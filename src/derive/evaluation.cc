@@ -12,19 +12,6 @@ namespace {
 
 constexpr size_t kMaxFailuresPerCommit = 10'000;
 
-// Our own errors have a remedy.
-bool IsOfTheSql(const Error& error) {
-  return error.kind() == ErrorKind::kInput && error.remedy().empty();
-}
-
-// DuckDB quotes the value that it failed on.
-std::string WithoutValues(const std::string& message) {
-  constexpr size_t kMaxBytes = 300;
-  static const std::regex value(R"(['"].*['"]|['"].*$|-?\b\d[\d.e+:-]*)");
-  const std::string line = message.substr(0, std::min(message.find('\n'), kMaxBytes));
-  return std::regex_replace(line, value, "...");
-}
-
 std::pair<RowSet, RowSet> Halves(RowSet rows) {
   RowSet first = rows.First(rows.size() / 2);
   rows -= first;
@@ -32,6 +19,18 @@ std::pair<RowSet, RowSet> Halves(RowSet rows) {
 }
 
 }  // namespace
+
+// Our own errors have a remedy.
+bool IsOfTheSql(const Error& error) {
+  return error.kind() == ErrorKind::kInput && error.remedy().empty();
+}
+
+std::string WithoutValues(const std::string& message) {
+  constexpr size_t kMaxBytes = 300;
+  static const std::regex value(R"(['"].*['"]|['"].*$|-?\b\d[\d.e+:-]*)");
+  const std::string line = message.substr(0, std::min(message.find('\n'), kMaxBytes));
+  return std::regex_replace(line, value, "...");
+}
 
 Evaluator::Evaluator(Computation& computation, const Select& select, int threads,
                      Statement::Rows last)
@@ -70,11 +69,10 @@ std::optional<Error> Evaluator::Try(const std::vector<RowSet>& rows, const TakeB
 
 std::string Evaluator::Describe(int input, const RowSet& row) const {
   Input& table = *computation_.inputs[input];
-  const Schema& schema = table.schema();
-  const std::vector<int> columns = schema.key.empty() ? std::vector{0} : schema.key;
+  const std::vector<int> columns = NamingColumns(table.schema());
   return std::format(
       "the row of {} with {}", computation_.spec.inputs[input].name.ToString(),
-      DescribeRow(KeyFields({schema.fields, columns}), *table.Read(row)(0, 1, columns)()));
+      DescribeRow(KeyFields({table.schema().fields, columns}), *table.Read(row)(0, 1, columns)()));
 }
 
 std::vector<std::string> Evaluator::FindCulprits(std::vector<RowSet> rows) {
@@ -96,48 +94,64 @@ std::vector<std::string> Evaluator::FindCulprits(std::vector<RowSet> rows) {
   return culprits;
 }
 
-void Evaluator::Sift(int input, const RowSet& rows,
-                     const std::function<std::vector<RowSet>(const RowSet&)>& with_the_rest) {
+void Evaluator::Sift(int input, const RowSet& rows, const WithTheRest& with_the_rest,
+                     const std::function<void(Computation::Failure)>& take) {
   const std::optional<Error> failure = Try(with_the_rest(rows));
   if (!failure) return;
-  if (rows.size() > 1) {
-    const auto [first, second] = Halves(rows);
-    Sift(input, first, with_the_rest);
-    return Sift(input, second, with_the_rest);
-  }
-  const std::string reason =
-      std::format("the SQL fails on {}: {}", Describe(input, rows), WithoutValues(failure->what()));
-  if (computation_.failures.size() == kMaxFailuresPerCommit)
-    throw Error(ErrorKind::kInput,
-                std::format("over {} rows fail at once, and {}", kMaxFailuresPerCommit, reason),
-                "Make the SQL hold for them, such as with try_cast or try(...).");
-  computation_.failures.push_back({input, rows, reason});
+  if (rows.size() == 1) return take({input, rows, WithoutValues(failure->what())});
+  const auto [first, second] = Halves(rows);
+  Sift(input, first, with_the_rest, take);
+  Sift(input, second, with_the_rest, take);
 }
 
-// A root's row is to blame for what it looks up. Other rows are only if they fail without that.
+// A root's row is to blame for what it looks up, if it fails both alone and with its group. Other
+// rows are only if they fail without that.
 void Evaluator::SetAside(const std::vector<RowSet>& rows) {
+  using enum Gathering::Groups;
   const Scope& scope = computation_.program.followed();
-  const size_t known = computation_.failures.size();
-  const auto sift = [&](int input, const auto& with_the_rest) {
-    if (!Try(with_the_rest({}))) Sift(input, rows[input], with_the_rest);
+  std::vector<Computation::Failure> found;
+  const auto blame = [&](Computation::Failure failure) {
+    failure.reason = std::format("the SQL fails on {}: {}", Describe(failure.input, failure.row),
+                                 failure.reason);
+    if (computation_.failures.size() + found.size() == kMaxFailuresPerCommit)
+      throw Error(
+          ErrorKind::kInput,
+          std::format("over {} rows fail at once, and {}", kMaxFailuresPerCommit, failure.reason),
+          "Make the SQL hold for them, such as with try_cast or try(...).");
+    found.push_back(std::move(failure));
   };
   for (const int input : RootsOf(scope)) {
-    sift(input, [&](const RowSet& some) {
+    const auto gather = [&](Gathering::Groups groups, const RowSet& some) {
       std::vector<RowSet> roots(rows.size());
       roots[input] = some;
       Gathering gathering(scope, computation_.inputs);
-      gathering.GatherFrom(roots);
+      gathering.GatherFrom(roots, groups);
       return gathering.Now();
+    };
+    if (Try(gather(kAsGiven, {}))) continue;
+    RowSet failing;  // The groups that have been tried.
+    RowSet sound;
+    Sift(input, rows[input], std::bind_front(gather, kAsGiven), [&](Computation::Failure failure) {
+      const auto is_among = [&](const RowSet& set) { return (RowSet(failure.row) -= set).empty(); };
+      if (!is_among(failing) && !is_among(sound)) {
+        const std::vector<RowSet> group = gather(kFilledUp, failure.row);
+        (Try(group) ? failing : sound) |= group[input];
+      }
+      if (is_among(failing)) blame(std::move(failure));
     });
   }
-  for (int input = 0; input < std::ssize(rows) && computation_.failures.size() == known; ++input) {
-    sift(input, [&](const RowSet& some) {
+  for (int input = 0; input < std::ssize(rows) && found.empty(); ++input) {
+    const auto with_the_rest = [&](const RowSet& some) {
       std::vector<RowSet> all = rows;
       all[input] = some;
       return all;
-    });
+    };
+    if (!RootsOf(scope).contains(input) && !Try(with_the_rest({})))
+      Sift(input, rows[input], with_the_rest, blame);
   }
-  if (computation_.failures.size() > known) throw RowsSetAside();
+  if (found.empty()) return;
+  std::ranges::move(found, std::back_inserter(computation_.failures));
+  throw RowsSetAside();
 }
 
 void Evaluator::Run(std::vector<RowSet> rows, const TakeBatch& take) {

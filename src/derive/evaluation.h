@@ -12,6 +12,17 @@ using TakeBatch = std::function<void(const std::shared_ptr<arrow::RecordBatch>&)
 // The computation has new failures. What it has given is void, and it must begin again.
 struct RowsSetAside : std::exception {};
 
+// Whether DuckDB has raised it over a value.
+bool IsOfTheSql(const Error& error);
+
+// Its message, without the value that it quotes.
+std::string WithoutValues(const std::string& message);
+
+// Those by which an error names a row.
+inline std::vector<int> NamingColumns(const Schema& table) {
+  return table.key.empty() ? std::vector{0} : table.key;
+}
+
 // Runs a table's SQL on some rows of each input, but for those that are set aside.
 class Evaluator {
  public:
@@ -31,8 +42,9 @@ class Evaluator {
   std::optional<Error> Try(const std::vector<RowSet>& rows, const TakeBatch& take = {});
   std::vector<std::string> FindCulprits(std::vector<RowSet> rows);
   void SetAside(const std::vector<RowSet>& rows);
-  void Sift(int input, const RowSet& rows,
-            const std::function<std::vector<RowSet>(const RowSet&)>& with_the_rest);
+  using WithTheRest = std::function<std::vector<RowSet>(const RowSet&)>;
+  void Sift(int input, const RowSet& rows, const WithTheRest& with_the_rest,
+            const std::function<void(Computation::Failure)>& take);
   std::string Describe(int input, const RowSet& row) const;
 
   Computation& computation_;

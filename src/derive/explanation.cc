@@ -39,26 +39,24 @@ void Advise(const DerivedSpec& spec, const Program& program, Explanation& explan
   const Scope& scope = program.scope;
   std::vector<std::string>& advice = explanation.advice;
   if (!explanation.read_whole.empty()) {
-    advice.push_back(
-        std::format("Each change of {} computes all of it. What bounds the work is an equality in "
-                    "each join and subquery, "
-                    "and keys in each GROUP BY and window. LIMIT, FULL JOIN, ROLLUP and NOT IN "
-                    "have no bound.{}",
-                    Joined(explanation.read_whole, " or "),
-                    spec.derivation.every ? "" : " `every` would do it less often."));
+    advice.push_back(std::format(
+        "Each change of {} computes all of it. What bounds the work is an equality in each join "
+        "and subquery, and keys in each GROUP BY and window. LIMIT, FULL JOIN, ROLLUP and NOT IN "
+        "have no bound.{}",
+        Joined(explanation.read_whole, " or "),
+        spec.derivation.every ? "" : " `every` would do it less often."));
   }
   if (!program.adding && explanation.scope == "group") {
     advice.emplace_back(
         "A change reads its whole group. Counts, exact sums, minimums and maximums need not, if "
-        "they are "
-        "selected as they are, beside all the group's keys and with no HAVING. Do the rest in a "
-        "second table.");
+        "they are selected as they are, beside all the group's keys and with no HAVING. Do the "
+        "rest in a second table.");
   }
-  if (!program.adding && !scope.roots.empty() && scope.shown.empty()) {
-    advice.emplace_back(
-        "Its columns do not tell which scope a row is of, so a scope that changes is also computed "
-        "as it was. "
-        "Selecting the input's key, or the group's, saves that.");
+  if (!program.adding && !program.keeping && !scope.roots.empty() && scope.shown.empty()) {
+    advice.push_back(std::format(
+        "Its columns do not tell which scope a row is of, so when one changes, {}. Selecting the "
+        "input's key, or the group's, saves that.",
+        program.unstable.empty() ? "it is also computed as it was" : "all are computed"));
   }
   for (std::string_view function : program.unstable) {
     if (function.starts_with(TextFunction::kPrefix))
@@ -69,8 +67,7 @@ void Advise(const DerivedSpec& spec, const Program& program, Explanation& explan
   if (!program.slicing)
     advice.emplace_back(
         "A backfill is one piece, and holds back changes meanwhile. It would go by an input's "
-        "event "
-        "time or whole-number key, if that were selected and told the scope.");
+        "event time or whole-number key, if that were selected and told the scope.");
 }
 
 }  // namespace

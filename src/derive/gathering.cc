@@ -92,9 +92,11 @@ void Gathering::GatherScopes(std::span<const KeyHash> scopes) {
   for (const Scope::Link& link : scope_.links) Follow(link, false, Gone::kLeftOut);
 }
 
-void Gathering::GatherFrom(const std::vector<RowSet>& rows) {
+void Gathering::GatherFrom(const std::vector<RowSet>& rows, Groups groups) {
   for (const Scope::Root& root : scope_.roots) {
     for (const Scope::Term& term : root.port) rows_[term.node] = rows[scope_.nodes[term.node]];
+    if (!root.is_row && groups == Groups::kFilledUp)
+      Follow({root.port, root.port, /*matches_nulls=*/true}, false, Gone::kLeftOut);
   }
   for (const Scope::Link& link : scope_.links) Follow(link, false, Gone::kLeftOut);
 }

@@ -30,8 +30,9 @@ class Gathering {
   // Likewise, in place of Touch and Gather, for these values of the only root's port.
   void GatherScopes(std::span<const KeyHash> scopes);
 
-  // Likewise for these rows of each input, where it is a root. Their groups are not filled up.
-  void GatherFrom(const std::vector<RowSet>& rows);
+  // Likewise for these rows of each input, where it is a root.
+  enum class Groups { kAsGiven, kFilledUp };
+  void GatherFrom(const std::vector<RowSet>& rows, Groups groups = Groups::kAsGiven);
 
   // Likewise for rows that are in no table, in place of the roots'. They have all of its columns.
   void GatherFor(const std::shared_ptr<arrow::RecordBatch>& rows);

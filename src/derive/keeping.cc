@@ -35,6 +35,32 @@ bool GoesOn(const Schema& stored, const Field& wanted) {
   return type.is_nested() ? type == wanted.type.Bare() : type.PromotesTo(wanted.type);
 }
 
+std::vector<KeyHash> GoneIdentities(const Computation& computation) {
+  const Program::Keeping& keeping = computation.program.keeping.value();
+  std::vector<KeyHash> gone;
+  computation.inputs[keeping.root]->Hash(keeping.of_root, {}, Input::Gone::kToo,
+                                         KeyHasher::Nulls::kLeftOut,
+                                         [&](const std::vector<KeyHash>& hashes) {
+                                           std::ranges::copy(hashes, std::back_inserter(gone));
+                                         });
+  SortDistinct(gone);
+  return gone;
+}
+
+RowSet StaleRows(const Computation& computation, Output& output) {
+  const Program& program = computation.program;
+  if (!program.keeping) return {};
+  std::vector<int> columns;
+  for (const Field& field : KeyFields({program.columns.fields, program.keeping->identity})) {
+    if (!GoesOn(output.columns(), field)) return {};
+    columns.push_back(output.columns().Find(field.name).value());
+  }
+  RowSet stale;
+  for (const Index::Match& match : output.Find(columns, GoneIdentities(computation)))
+    stale.Add(match.location);
+  return stale;
+}
+
 Statement::Rows KeepLookedUp(const Program& program, const StoredRows& stored, Select& select) {
   const Schema had = ColumnsOf(stored.table);
   const Schema& columns = program.columns;

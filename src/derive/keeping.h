@@ -1,7 +1,7 @@
 #pragma once
 
-#include "derive/program.h"
-#include "table/row_set.h"
+#include "derive/computation.h"
+#include "derive/output.h"
 
 namespace headwater {
 
@@ -17,6 +17,12 @@ struct StoredRows {
 
 // Whether a column's stored values can be read as the wanted type.
 bool GoesOn(const Schema& stored, const Field& wanted);
+
+// Under `on_change: keep`: the identities of the root's rows that have changed or gone, sorted.
+std::vector<KeyHash> GoneIdentities(const Computation& computation);
+
+// The stored rows that came of those, and are to keep nothing.
+RowSet StaleRows(const Computation& computation, Output& output);
 
 // Under `on_change: keep`, has the select take what was looked up from the stored row of each key.
 // Returns the table that it adds for that, if any, which outlives `stored`.

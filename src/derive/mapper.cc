@@ -1,12 +1,22 @@
 #include "derive/mapper.h"
 
+#include <spdlog/spdlog.h>
+
+#include <format>
 #include <ranges>
 
+#include "base/arrow_status.h"
+#include "derive/evaluation.h"
 #include "derive/gathering.h"
+#include "derive/output.h"
+#include "model/columns.h"
 
 namespace headwater {
 
-Mapper::Mapper(const DerivedSpec& spec, const std::optional<InputLayout>& layout) {
+using Batch = std::shared_ptr<arrow::RecordBatch>;
+
+Mapper::Mapper(const DerivedSpec& spec, const std::optional<InputLayout>& layout)
+    : rejects_(spec.derivation.rejects) {
   const std::vector<Version> versions = layout ? std::vector<Version>() : LoadNewest(spec.inputs);
   program_ = versions.size() > 1
                  ? lookups_.emplace(spec, versions, pool_, std::stop_token()).program
@@ -22,7 +32,27 @@ Mapper::Mapper(const DerivedSpec& spec, const std::optional<InputLayout>& layout
   statement_.emplace(program_.select, DatabaseOptions{.memory_limit = spec.memory_bytes});
 }
 
-NextBatch Mapper::Map(const std::shared_ptr<arrow::RecordBatch>& rows) {
+Batch Mapper::Map(const Batch& rows) {
+  try {
+    return Run(rows);
+  } catch (const Error& error) {
+    if (!IsOfTheSql(error) || rows->num_rows() == 0) throw;
+    if (const int64_t half = rows->num_rows() / 2; half > 0)
+      return Concatenate({Map(rows->Slice(0, half)), Map(rows->Slice(half))});
+    const std::vector<int> naming = NamingColumns(given_columns());
+    const std::string cause = std::format(
+        "the SQL fails on the record with {}: {}",
+        DescribeRow(KeyFields({given_columns().fields, naming}), *Ok(rows->SelectColumns(naming))),
+        WithoutValues(error.what()));
+    if (!rejects_)
+      throw Error(ErrorKind::kInput, cause,
+                  "Mend that record, or give the table `on_error: reject`.");
+    spdlog::warn("{}", cause);
+    return Run(rows->Slice(0, 0));
+  }
+}
+
+Batch Mapper::Run(const Batch& rows) {
   std::vector<Statement::Rows> tables(program_.select.tables.size());
   if (lookups_) {
     Gathering gathering(program_.scope, lookups_->inputs);
@@ -32,7 +62,7 @@ NextBatch Mapper::Map(const std::shared_ptr<arrow::RecordBatch>& rows) {
       table = input->Read(own);
   }
   tables[root_] = Statement::RowsOf({rows});
-  return statement_.value().Run(std::move(tables));
+  return statement_.value().RunWhole(std::move(tables));
 }
 
 }  // namespace headwater

@@ -20,10 +20,13 @@ class Mapper {
   const Schema& given_columns() const { return program_.select.tables[root_].columns; }
   const Schema& columns() const { return program_.columns; }
 
-  // It ends the last result.
-  NextBatch Map(const std::shared_ptr<arrow::RecordBatch>& rows);
+  // A row that the SQL fails on is an input error, or a warning under `on_error: reject`.
+  std::shared_ptr<arrow::RecordBatch> Map(const std::shared_ptr<arrow::RecordBatch>& rows);
 
  private:
+  std::shared_ptr<arrow::RecordBatch> Run(const std::shared_ptr<arrow::RecordBatch>& rows);
+
+  bool rejects_;
   ThreadPool pool_{1};
   std::optional<Computation> lookups_;  // If it has several inputs.
   Program program_;

@@ -57,7 +57,7 @@ Error BadKey(const Schema& columns, const arrow::RecordBatch& key) {
   return {ErrorKind::kInput,
           std::format("{}: {}", has_null ? "a row's key has a null" : "two rows have one key",
                       DescribeRow(KeyFields(columns), key)),
-          "Mend the inputs or the SQL, or change `key`."};
+          "Mend the inputs, or how the table is computed."};
 }
 
 void CheckKeysAreSet(const Schema& columns, const arrow::RecordBatch& rows) {

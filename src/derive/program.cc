@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "derive/gathering.h"
 #include "derive/key_index.h"
 #include "derive/tree.h"
 #include "table/compaction.h"
@@ -126,7 +127,31 @@ Program::Keeping FindKeeping(const Plan& plan, const Program& program) {
           !IsUnique(term.key, program.select.tables[scope.nodes[term.node]].columns);
   }
   keeping.picks_rows |= !scope.whole.empty();
+  for (const int column : program.columns.key) {
+    const auto traced = scope.traced.find(column);
+    if (traced == scope.traced.end() || !traced->second.front().key.formulas.empty()) continue;
+    keeping.identity.push_back(column);
+    keeping.of_root.columns.push_back(traced->second.front().key.columns.front());
+  }
+  if (keeping.identity.empty())
+    throw Error(ErrorKind::kConfig,
+                "`on_change: keep` needs a key that tells which row each came of",
+                "Select columns of the input as they are, and put them in `key`.");
   return keeping;
+}
+
+// A row that is set aside would be missing for those that look it up.
+void CheckCanReject(const Scope& scope) {
+  for (const int input : RootsOf(scope)) {
+    int64_t uses = std::ranges::count(scope.nodes, input);
+    for (const Scope::Root& root : scope.roots)
+      uses -= std::ranges::count(root.port, input,
+                                 [&](const auto& term) { return scope.nodes[term.node]; });
+    if (uses > 0)
+      throw Error(ErrorKind::kConfig,
+                  "`on_error: reject` cannot be used where a table is joined to itself",
+                  "Set its bad rows aside in a table before this one, or use try(...).");
+  }
 }
 
 void Analyse(const Plan& plan, std::span<const InputLayout> layouts, Program& program) {
@@ -213,9 +238,11 @@ Program Program::Compile(const DerivedSpec& spec, std::span<const InputLayout> i
       Analyse(plan, inputs, program);
     }
     ChooseSlicing(spec, program);
+    if (derivation.rejects) CheckCanReject(program.followed());
     if (derivation.keeps_lookups) program.keeping = FindKeeping(plan, program);
   });
-  program.fingerprint = {Digest(TextOf(program.select)), Digest(plan.essence),
+  program.fingerprint = {Digest(TextOf(program.select)),
+                         Digest(plan.essence.empty() ? TextOf(program.select) : plan.essence),
                          Digest(DescribeColumns(derivation, program))};
   return program;
 }

@@ -52,6 +52,10 @@ struct Program {
     int root = 0;             // The input whose changes count.
     std::set<int> columns;    // That come of what is looked up.
     bool picks_rows = false;  // That also bears on which rows there are.
+
+    // The columns of the key that show the root's as they are, and those.
+    std::vector<int> identity;
+    Key of_root;
   };
 
   // By which changes are followed.

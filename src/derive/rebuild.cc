@@ -53,8 +53,10 @@ Rebuilt Rebuild(Computation& computation, const Piece& piece, bool is_current, O
   const iceberg::Table& table = output.table();
   const Schema& columns = computation.program.columns;
   const RowSet& old = piece.stored;
+  RowSet kept = old;
+  if (!is_current) kept -= StaleRows(computation, output);
   Evaluator evaluator =
-      BulkEvaluator(computation, piece.inputs, {table, output.writer().files(), old, is_current});
+      BulkEvaluator(computation, piece.inputs, {table, output.writer().files(), kept, is_current});
   const bool has_columns = HasColumns(table, computation.program);
   if (has_columns && !old.empty() && old.size() <= spec.max_hashed_rows()) {
     Replacement replacement(output, spec);

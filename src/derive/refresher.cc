@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "derive/keeping.h"
 #include "derive/replacement.h"
 #include "model/columns.h"
 
@@ -54,14 +55,37 @@ bool Refresher::ComputeBefore(const Gathering& gathering, const TakeBatch& take)
 
 bool Refresher::Refresh(Output& output) {
   if (std::ranges::none_of(inputs_, &Input::has_changed)) return true;
+  try {
+    return Follow(output);
+  } catch (const Error& error) {
+    // A row that was only looked up has run as a root too, without what it would look up.
+    if (error.kind() == ErrorKind::kInput && !program_.scope.is_closed) return false;
+    throw;
+  }
+}
+
+bool Refresher::Follow(Output& output) {
   if (program_.adding && CanFollow(program_.adding->rows, inputs_) &&
       AddUp(output, *program_.adding))
     return true;
   if (!CanFollow(program_.scope, inputs_)) return false;
   if (!program_.scope.shown.empty()) return ReplaceScopes(output);
-  // What a row that is gone had looked up can no longer be told.
-  if (program_.keeping && inputs_[program_.keeping->root]->has_gone()) return false;
-  return ReplaceRows(output);
+  return program_.keeping ? ReplaceKept(output) : ReplaceRows(output);
+}
+
+// What a row that is gone had looked up can no longer be told, so it goes by the key.
+bool Refresher::ReplaceKept(Output& output) {
+  const Program::Keeping& keeping = *program_.keeping;
+  Input& root = *inputs_[keeping.root];
+  std::vector<RowSet> roots(inputs_.size());
+  roots[keeping.root] = root.fresh();
+  root.Find(keeping.of_root, GoneIdentities(computation_), roots[keeping.root]);
+  Gathering gathering(program_.scope, inputs_);
+  gathering.GatherFrom(roots);
+  Replacement replacement(output, spec_);
+  replacement.Remove(StaleRows(computation_, output));
+  Compute(gathering, std::bind_front(&Replacement::Add, &replacement));
+  return replacement.Finish();
 }
 
 // The stored rows tell which scope they are of.
@@ -84,6 +108,7 @@ bool Refresher::ReplaceRows(Output& output) {
   Gathering gathering(program_.scope, inputs_);
   gathering.Touch();
   gathering.Gather(Gone::kToo);
+  if (!program_.unstable.empty() && gathering.has_past()) return false;
   Replacement replacement(output, spec_);
   const bool by_key = program_.scope.is_closed;
   if (!ComputeBefore(gathering, [&](const Batch& rows) { replacement.Retract(rows, by_key); }))
@@ -150,8 +175,9 @@ void Refresher::Prepare(Output& output) const {
   // A table that reads only rows which never change is not likely to lose one.
   if (!program_.scope.shown.empty()) {
     output.Prepare(program_.scope.shown);
-  } else if (std::ranges::any_of(inputs_,
-                                 [](const auto& input) { return !input->schema().key.empty(); })) {
+  } else if (!program_.keeping && std::ranges::any_of(inputs_, [](const auto& input) {
+               return !input->schema().key.empty();
+             })) {
     output.Prepare(IdentityOf(output.columns()));
   }
 }

@@ -25,7 +25,9 @@ class Refresher {
   void Prepare(Output& output) const;
 
  private:
+  bool Follow(Output& output);
   bool ReplaceScopes(Output& output);
+  bool ReplaceKept(Output& output);
   bool ReplaceRows(Output& output);
   bool AddUp(Output& output, const Program::Adding& adding);
 

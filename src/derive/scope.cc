@@ -446,12 +446,15 @@ std::optional<int> OnlyRootOf(const Scope& scope) {
              : std::nullopt;
 }
 
+bool IsTime(const Type& type) {
+  using enum TypeKind;
+  return type.kind == kDate || type.kind == kTimestamp || type.kind == kTimestampTz;
+}
+
 std::optional<int> FindRounding(const Relation& relation, const Schema& result, int input,
                                 int column) {
-  using enum TypeKind;
   for (int at = 0; at < std::ssize(result.fields); ++at) {
-    if (std::ranges::contains(std::array{kDate, kTimestamp, kTimestampTz},
-                              result.fields[at].type.kind) &&
+    if (IsTime(result.fields[at].type) &&
         IsRoundingOf(relation, Formula::Column(at), input, column))
       return at;
   }

@@ -1,13 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
-
-#include <map>
 
 #include "derive/relation.h"
 #include "model/schema.h"
@@ -19,8 +18,7 @@ struct Key {
   static Key Of(std::vector<int> columns) { return {std::move(columns)}; }
 
   std::vector<int> columns;
-  std::vector<std::string>
-      formulas;  // SQL over those, by their names. If none, they are the values.
+  std::vector<std::string> formulas;  // SQL over their names. If none, they are the values.
 
   auto operator<=>(const Key& other) const = default;
 };
@@ -76,6 +74,9 @@ Scope FindScope(const Relation& relation, std::span<const Schema> inputs);
 
 // The input of which each row makes the result's rows by itself, if there is one.
 std::optional<int> OnlyRootOf(const Scope& scope);
+
+// Whether it is a date or a timestamp.
+bool IsTime(const Type& type);
 
 // The first column of the result that is this time of an input, or that rounded down.
 std::optional<int> FindRounding(const Relation& relation, const Schema& result, int input,

@@ -1,10 +1,14 @@
 #include "derive/slice.h"
 
+#include <spdlog/spdlog.h>
+
 #include <format>
 #include <ranges>
 
 #include "derive/gathering.h"
+#include "derive/keeping.h"
 #include "model/columns.h"
+#include "table/expiry.h"
 #include "table/own_state.h"
 
 namespace headwater {
@@ -54,12 +58,12 @@ std::optional<Slice> ComputableSlice(const Computation& computation) {
   const Program& program = computation.program;
   Slice slice;
   for (const auto& [input, column] : std::views::zip(computation.inputs, program.time_columns)) {
-    const iceberg::Properties& summary = input->version().snapshot->summary;
-    if (!summary.contains(kExpiredKey)) continue;
+    const int64_t dropped_before = NumberProperty(*input->version().table, kDroppedProperty);
+    if (dropped_before == 0) continue;
     if (!column) return std::nullopt;
     const std::string& name = program.columns.fields[*column].name;
     if (!slice.column.empty() && slice.column != name) return std::nullopt;
-    slice = {name, std::max<int64_t>(slice.from, std::stoll(summary.at(kExpiredKey)))};
+    slice = {name, std::max(slice.from, dropped_before)};
   }
   return slice;
 }
@@ -114,6 +118,38 @@ std::vector<RowSet> Slicer::WithLookups(std::vector<RowSet> roots, int64_t size)
 
 Piece Slicer::Whole(const Slice& slice, Output& output) {
   return {slice, AllOf(computation_.inputs), StoredWithin(slice, output)};
+}
+
+Piece Slicer::Computable(Output& output) {
+  const std::optional<Slice> slice = ComputableSlice(computation_);
+  if (!slice && output.table().current() != nullptr)
+    spdlog::warn("{}: it now counts only the events that `retain` has left",
+                 computation_.spec.name);
+  if (!slice || slice->column.empty()) return Whole({}, output);
+
+  const Schema& had = output.columns();
+  const Schema& wanted = computation_.program.columns;
+  const bool has_time = GoesOn(had, wanted.fields[wanted.Find(slice->column).value()]);
+  const bool has_older_rows = std::ranges::any_of(had.fields, [&](const Field& field) {
+    return (has_time ? field.name == slice->column : IsTime(field.type)) &&
+           !StoredWithin({field.name, INT64_MIN, slice->from}, output).empty();
+  });
+  if (!has_older_rows) return Whole({}, output);
+  // A column that goes while another comes may be a renamed one.
+  const bool gains =
+      std::ranges::any_of(wanted.fields, [&](const Field& field) { return !GoesOn(had, field); });
+  for (const Field& field : had.fields) {
+    const std::optional<int> same = wanted.Find(field.name);
+    if (has_time && (same ? GoesOn(had, wanted.fields[*same]) : !gains)) continue;
+    if (!has_time && !IsTime(field.type)) continue;
+    throw Error(ErrorKind::kInput,
+                std::format("its oldest rows came of events that `retain` has dropped, and would "
+                            "lose their \"{}\"",
+                            field.name),
+                "Keep that column's name and type, and remove columns in a change of their own. "
+                "Or give the new SQL to a new table.");
+  }
+  return Whole(*slice, output);
 }
 
 Piece Slicer::First(Slice slice, Output& output) {

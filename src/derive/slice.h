@@ -40,6 +40,10 @@ class Slicer {
   // All of it.
   Piece Whole(const Slice& slice, Output& output);
 
+  // All that can still be computed, for a new program. Throws an input error if the stored rows
+  // that cannot would lose values.
+  Piece Computable(Output& output);
+
  private:
   struct Span {
     int64_t least = INT64_MAX;

@@ -27,11 +27,18 @@ constexpr const char* kHome = R"(regexp_replace(_shard, '\.("([^"]|"")*"|[^.]*)$
   throw Error(ErrorKind::kConfig, cause, remedy);
 }
 
-int Require(const Select::Table& table, const std::string& name) {
-  const std::optional<int> column = table.columns.Find(name);
-  if (!column)
-    Refuse(std::format("{} has no column \"{}\"", table.name.ToString(), name),
-           "Check its spelling.");
+// As SQL would, whatever the case.
+std::optional<int> Find(const Select::Table& table, const std::string& name) {
+  for (const auto& [at, field] : std::views::enumerate(table.columns.fields)) {
+    if (FoldCase(field.name) == FoldCase(name)) return at;
+  }
+  return std::nullopt;
+}
+
+int Require(const Select::Table& table, const std::string& name,
+            const std::string& remedy = "Check its spelling.") {
+  const std::optional<int> column = Find(table, name);
+  if (!column) Refuse(std::format("{} has no column \"{}\"", table.name.ToString(), name), remedy);
   return *column;
 }
 
@@ -39,7 +46,7 @@ int Require(const Select::Table& table, const std::string& name) {
 Type TypeOf(std::span<const Select::Table> tables, const std::string& name) {
   std::optional<Type> widest;
   for (const Select::Table& table : tables) {
-    const std::optional<int> column = table.columns.Find(name);
+    const std::optional<int> column = Find(table, name);
     if (!column) continue;
     const Type type = table.columns.fields[*column].type.Bare();
     if (!widest || widest->PromotesTo(type)) {
@@ -53,14 +60,24 @@ Type TypeOf(std::span<const Select::Table> tables, const std::string& name) {
   return widest.value();
 }
 
+// Whether ids are distinct only within a shard.
+bool GoesByShard(std::span<const Select::Table> tables) {
+  const auto is_local = [](const Select::Table& table) {
+    return table.view.empty() && table.columns.Find(kShardColumn);
+  };
+  const auto local = std::ranges::find_if(tables, is_local);
+  const auto global = std::ranges::find_if_not(tables, is_local);
+  if (local != tables.end() && global != tables.end())
+    Refuse(std::format("the ids of {} may repeat in its shards, and {} has no such shards",
+                       local->name.ToString(), global->name.ToString()),
+           "If they do not repeat, give it `unique_across_shards: true`.");
+  return local != tables.end();
+}
+
 class Planner {
  public:
   Planner(const TreeDefinition& definition, std::span<const Select::Table> tables)
-      : definition_(definition),
-        tables_(tables),
-        by_shard_(std::ranges::all_of(tables, [](const Select::Table& table) {
-          return table.view.empty() && table.columns.Find(kShardColumn);
-        })) {}
+      : definition_(definition), tables_(tables), by_shard_(GoesByShard(tables)) {}
 
   Tree Plan() const {
     const std::string& id = definition_.from.front().id;
@@ -86,12 +103,13 @@ class Planner {
     std::vector<std::string> selects;
     for (const auto& [table, from] : std::views::zip(tables_, definition_.from)) {
       const auto value = [&](const std::string& name, const Type& type) {
-        return std::format("cast({} as {})",
-                           table.columns.Find(name) ? QuoteIdentifier(name) : "null",
+        return std::format("cast({} as {})", Find(table, name) ? QuoteIdentifier(name) : "null",
                            SqlType(type));
       };
-      const std::string& stop_at = definition_.stop_at;
-      if (!stop_at.empty() && TypeOf(tables_, stop_at).kind != TypeKind::kBoolean)
+      const std::string stop_at = from.parent.empty() ? "" : from.stop_at;
+      const char* const remedy = "If none of its rows stops, give its entry `stop_at: null`.";
+      if (!stop_at.empty() &&
+          table.columns.fields[Require(table, stop_at, remedy)].type.kind != TypeKind::kBoolean)
         Refuse(std::format("\"{}\" is not a boolean", stop_at),
                "Compute one in a table with `sql`.");
       std::string select = std::format("select {} as id, {} as parent, {} is true as stops",

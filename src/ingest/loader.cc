@@ -240,7 +240,13 @@ void Loader::Commit() {
         [&] { return PartitionStart(writer.table(), Now() - *spec_.retain); });
   if (expired_before_) stored.summary[kExpiredKey] = std::to_string(ToMicros(*expired_before_));
   FaultPoint("ingest.commit", spec_.name);
-  writer.Commit(stored);
+  const auto note_dropped = [this](const iceberg::Table& table) {
+    const int64_t time =
+        std::max(NumberProperty(table, kDroppedProperty), ToMicros(*expired_before_));
+    return iceberg::MetadataEdit{.properties = {{kDroppedProperty, std::to_string(time)}}};
+  };
+  writer.Commit(stored,
+                std::exchange(has_dropped_, false) ? note_dropped : TableWriter::MakeEdit());
   taken_.clear();
   has_ended_export_ = false;
 }
@@ -249,8 +255,11 @@ void Loader::Expire() {
   if (!spec_.retain) return;
   TableWriter& writer = table_.writer();
   expired_before_ = PartitionStart(writer.table(), Now() - *spec_.retain);
-  for (const FileNumber file : FilesBefore(writer.table(), writer.files(), expired_before_.value()))
+  for (const FileNumber file :
+       FilesBefore(writer.table(), writer.files(), expired_before_.value())) {
     writer.staging().ReplaceFile(file);
+    has_dropped_ = true;
+  }
   if (writer.in_progress()) Commit();
 }
 

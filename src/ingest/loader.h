@@ -70,6 +70,7 @@ class Loader {
   IngestState state_;
   BusinessTime time_;
   std::optional<Timestamp> expired_before_;
+  bool has_dropped_ = false;  // Since the last commit.
 
   // Since the last commit.
   std::vector<ChangeBatch> unstaged_;

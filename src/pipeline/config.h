@@ -82,7 +82,7 @@ struct MessagesConfig {
 
 struct TableConfig {
   // The table that holds its bad records.
-  bool has_rejects() const { return messages || (derivation && derivation->rejects); }
+  bool has_rejects() const { return messages || derivation; }
   TableConfig RejectsTable() const;
 
   TableName name;                          // In the lake.

@@ -37,11 +37,16 @@ TreeDefinition::From ReadFrom(const Setting& setting, const Setting& tree) {
     const std::optional<Setting> own = setting.is_map() ? setting.Find(key) : std::nullopt;
     return own ? *own : tree.Require(key, example);
   };
-  if (setting.is_map()) setting.AllowKeys({"table", "id", "parent"});
-  const Setting parent = column("parent", "parent_id");
+  if (setting.is_map()) setting.AllowKeys({"table", "id", "parent", "stop_at"});
+  const auto optional = [&](const char* key, const char* example) {
+    const Setting value = column(key, example);
+    return value.is_null() && setting.is_map() ? "" : value.Text();
+  };
+  const bool stops = tree.Find("stop_at") || (setting.is_map() && setting.Find("stop_at"));
   return {Parse(setting.is_map() ? setting.Require("table", "raw.pages") : setting, "a table name",
                 [](std::string_view text) { return TableName::Parse(text); }),
-          column("id", "id").Text(), parent.is_null() && setting.is_map() ? "" : parent.Text()};
+          column("id", "id").Text(), optional("parent", "parent_id"),
+          stops ? optional("stop_at", "") : ""};
 }
 
 TreeDefinition ReadTree(const Setting& setting) {
@@ -62,7 +67,6 @@ TreeDefinition ReadTree(const Setting& setting) {
           column.Text(),
           ReadChoice<TreeDefinition::Inheritance>(how, {{"union", kUnion}, {"nearest", kNearest}}));
   }
-  if (const auto column = setting.Find("stop_at")) tree.stop_at = column->Text();
   return tree;
 }
 

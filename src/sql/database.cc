@@ -102,6 +102,12 @@ class Execution {
   bool finished_ = false;
 };
 
+// DuckDB writes a float that is not finite as a bare word.
+std::string SelectJson(const std::string& call) {
+  return std::format(
+      R"(select regexp_replace({}, '"value":(-?Infinity|NaN)', '"value":"\1"', 'g'))", call);
+}
+
 }  // namespace
 
 std::string StringLiteral(std::string_view text) {
@@ -193,13 +199,14 @@ void Database::AddFunction(TextFunction function) {
 }
 
 std::string Database::SyntaxTree(std::string_view sql) {
-  return Texts(std::format("select json_serialize_sql({})", StringLiteral(sql))).front();
+  return Texts(SelectJson(std::format("json_serialize_sql({})", StringLiteral(sql)))).front();
 }
 
 std::string Database::Plan(std::string_view sql) {
-  return Texts(std::format("select json_serialize_plan({}, optimize := false, skip_null := true, "
-                           "skip_empty := true)",
-                           StringLiteral(sql)))
+  return Texts(
+             SelectJson(std::format("json_serialize_plan({}, optimize := false, skip_null := true, "
+                                    "skip_empty := true)",
+                                    StringLiteral(sql))))
       .front();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,11 +15,12 @@ namespace headwater {
 std::vector<std::string> SplitStatements(Database& database, const std::string& file);
 
 struct Macro {
-  // Empty unless the statement creates a macro that has one body.
-  static Macro Read(Database& database, const std::string& statement);
+  // Nothing for a comment, or for text that does not parse. Throws a config error for a statement
+  // of another kind.
+  static std::optional<Macro> Read(Database& database, const std::string& statement);
 
   std::string name;  // Folded.
-  std::string body;  // As a SELECT.
+  std::string body;  // As a SELECT. Empty if it has several.
 };
 
 }  // namespace headwater

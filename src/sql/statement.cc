@@ -41,9 +41,8 @@ std::vector<std::pair<Macro, Error>> DefineFunctions(Database& database, const F
       try {
         At(file, [&] { database.Execute(statement); });
       } catch (const Error& error) {
-        Macro macro = Macro::Read(database, statement);
-        if (macro.name.empty() || !std::string_view(error.what()).contains("does not exist")) throw;
-        passed.emplace_back(std::move(macro), error);
+        if (!std::string_view(error.what()).contains("does not exist")) throw;
+        passed.emplace_back(Macro::Read(database, statement).value(), error);
       }
     }
   }
@@ -111,13 +110,13 @@ std::string Joined(const std::vector<std::string>& items, std::string_view separ
 }
 
 TableNamer::TableNamer(const Functions& functions) {
-  DefineFunctions(database_, functions, Outside::kNull);
   for (const SqlText& file : functions.macros) {
     for (const std::string& statement : SplitStatements(database_, file.text)) {
-      Macro macro = Macro::Read(database_, statement);
-      table_macros_.emplace(std::move(macro.name), std::move(macro.body));
+      if (auto macro = At(file, [&] { return Macro::Read(database_, statement); }))
+        macros_.emplace(std::move(macro->name), std::move(macro->body));
     }
   }
+  DefineFunctions(database_, functions, Outside::kNull);
 }
 
 std::set<TableName> TableNamer::TablesOf(const SqlText& sql) {
@@ -127,7 +126,7 @@ std::set<TableName> TableNamer::TablesOf(const SqlText& sql) {
     if (tree.value("error", false) || tree.at("statements").size() != 1)
       throw Error(ErrorKind::kConfig, "it is not one SELECT",
                   "Give exactly one, and list the values of a PIVOT with IN.");
-    return ReferencesOf(database_, sql.text, table_macros_).tables;
+    return ReferencesOf(database_, sql.text, macros_).tables;
   });
 }
 

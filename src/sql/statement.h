@@ -58,7 +58,7 @@ class TableNamer {
 
  private:
   Database database_;
-  std::multimap<std::string, std::string> table_macros_;  // Their bodies, by folded name.
+  std::multimap<std::string, std::string> macros_;  // Their bodies, by folded name.
 };
 
 struct BoundSelect {

@@ -10,6 +10,9 @@
 // `retain` drops whole partitions, by the first of the table's partition fields that is a time's.
 namespace headwater {
 
+// A table property, in microseconds. `retain` has dropped rows before it, and none after.
+inline constexpr const char* kDroppedProperty = "headwater.dropped-before";
+
 // The column that it goes by, if there is one.
 std::optional<int> PartitionTimeColumn(const iceberg::PartitionSpec& spec, const Schema& schema);
 

@@ -110,6 +110,9 @@ class Lookup {
     const arrow::StringArray own_rows(keyed->column_data(1));
     Rows rows;
     for (int64_t row = 0; row < keyed->num_rows(); ++row) {
+      if (own_keys.IsNull(row) && keys)
+        throw Error(ErrorKind::kInput, "a row of its answer has no key",
+                    "Give each the columns of `key`.");
       if (own_keys.IsNull(row)) continue;
       if (!rows.try_emplace(own_keys.GetString(row), own_rows.GetString(row)).second)
         throw Error(ErrorKind::kInput, "two rows have one key: " + own_keys.GetString(row),
@@ -150,7 +153,8 @@ void AddLookup(LookupSpec spec, const std::string& place, Functions& functions) 
   functions.macros.push_back(
       {place, std::format("create macro {}({}) as json_transform_strict({}({}), {})::{}",
                           QuoteIdentifier(spec.name), Joined(parameters), QuoteIdentifier(function),
-                          KeySql(spec.columns, parameters), StringLiteral(types.dump()), SqlType(Type::Struct(spec.columns.fields)))});
+                          KeySql(spec.columns, parameters), StringLiteral(types.dump()),
+                          SqlType(Type::Struct(spec.columns.fields)))});
   functions.outside.push_back(
       {function, std::bind_front(&Lookup::Find, std::make_shared<Lookup>(std::move(spec)))});
 }
