@@ -1,5 +1,6 @@
 """Tables that are computed from others by SQL."""
 
+import itertools
 import json
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -85,7 +86,7 @@ def test_a_row_that_moves_between_shards(db, lake, unique):
 
 
 def test_both_sides_of_a_diamond_come_of_one_snapshot(shop, orders):
-    shop.derive("select sum(total) as total from raw.orders", "out.hourly", every="1h")
+    shop.derive("select sum(total) as total from raw.orders", "out.hourly", every="10000d")
     t = shop.derive("select (select sum(total) from raw.orders) - total as gap from out.hourly")
     live = shop.derive("select count(*) as n from raw.orders", "out.live")
     shop.lake.sync()
@@ -97,6 +98,44 @@ def test_both_sides_of_a_diamond_come_of_one_snapshot(shop, orders):
     shop.lake.sync()
     shop.assert_right()
     assert all(rows == [(0,)] for rows in t.live_history())
+
+
+def test_tables_with_periods_meet_again(shop, orders):
+    for name, every in ("out.x", "300ms"), ("out.y", "400ms"):
+        shop.derive("select max(id) as id from raw.orders", name, every=every)
+    t = shop.derive("select x.id, y.id as other from out.x, out.y")
+    run, ids = shop.lake.start(), itertools.count(5)
+
+    def has_moved():
+        shop.put(orders, (next(ids), 1, 1, ""))
+        return t.is_live() and t.rows() > [(10, 10)]
+
+    run.until(has_moved, "it follows a busy input")
+    run.interrupt()
+    assert all(x == y for rows in t.live_history() for x, y in rows)
+
+
+def test_a_table_that_is_joined_to_itself_fails_on_no_sound_row(shop):
+    nodes = shop.source("raw.n", id="long", up="long")
+    shop.put(nodes, (1, 1), (2, 1), (3, 2))
+    sql = """select c.id, c.up, if(p.id is null, error('none'), 0) as n
+             from raw.n c left join raw.n p on p.id = c.up"""
+    shop.derive(sql)
+    shop.lake.sync()
+    shop.put(nodes, (4, 3))
+    shop.lake.sync()
+    shop.assert_right()
+    shop.derive(sql, on_error="reject")
+    shop.lake.once().fails("joined to itself", status=(2,))
+
+
+def test_sql_whose_plan_is_hard_to_read_is_followed_and_so_are_its_changes(shop, orders):
+    for more in 1, 100:
+        sql = f"select id, finalize(sum(total) export_state) + {more} as n from raw.orders group by id"
+        shop.derive(sql)
+        shop.derive(f"select id + {more} as n from raw.orders where total < 1e999", "out.finite")
+        shop.lake.sync()
+        shop.assert_right()
 
 
 def test_totals_add_and_retract_with_no_index_of_their_rows(shop, orders):
@@ -178,7 +217,8 @@ def test_macros_read_tables_and_the_one_that_is_used_names_its_fault(shop, order
         create macro "Mark"(v) as v || ';' -- Not the end;
           || /* ; */ $$;$$;
         create macro land(n) as (select "Mark"(country) from raw.users where id = n);
-        create macro large(bound) as table select id from raw.orders where total > bound;
+        create macro large(bound /* like macro top(n) */) as table
+          select id from raw.orders where total > bound;
         create macro broken() as table select nope(id) from raw.orders"""
     )
     lands = shop.derive("select land(o.user_id) as land from raw.orders o where id = 3")
@@ -187,6 +227,8 @@ def test_macros_read_tables_and_the_one_that_is_used_names_its_fault(shop, order
     assert (lands.rows(), large.rows()) == ([("fr;;",)], [(4,)])
     shop.derive("from broken()")
     shop.lake.once().fails("macros.sql", "nope", status=(2,))
+    shop.define("create table t (id int)")
+    shop.lake.once().fails("macros.sql", "creates no macro", status=(2,))
 
 
 def test_the_types_of_the_result(shop, orders):
@@ -283,6 +325,21 @@ def test_the_rejects_are_the_rows_that_fail_now(shop, orders, users, sql):
     shop.lake.command("erase", orders.name, "--where", "id = 5").succeeds()
     assert t.rows() == expected.rows() and rejects.query(notes) == [("bad",), ("worse",)]
     assert shop.lake.places_that_hold("a-secret") == []
+
+
+def test_no_row_of_a_sound_group_is_set_aside(shop, orders):
+    t = shop.derive(
+        "select user_id, sqrt(sum(total)) as r from raw.orders group by all", on_error="reject"
+    )
+    shop.lake.sync()
+    shop.put(orders, (2, 1, -1, ""), (3, 2, -3, ""), (4, 9, 4, ""))
+    shop.lake.sync()
+    t.assert_rows([(1, 3.0), (9, 2.0)])
+    rejects = shop.lake.table("out.t_rejects")
+    assert rejects.query("select decode(bytes)->>'id' from t") == [("3",)]
+    shop.derive("select id from raw.orders")
+    shop.lake.sync()
+    assert rejects.rows() == []
 
 
 def test_a_row_is_set_aside_for_what_it_looks_up_and_comes_back(shop, orders, users):
@@ -388,6 +445,8 @@ def test_pausing_and_rolling_back(shop, orders):
     shop.lake.sync()
     first, rows = orders.snapshots()[-1], t.rows()
     shop.lake.command("pause", t.name).succeeds()
+    shop.lake.command("backfill", t.name).fails("paused")
+    assert "headwater.backfill" not in t.iceberg().properties
     shop.delete(orders, 1, 2)
     shop.lake.sync()
     assert t.rows() == rows and t.status()["state"] == "paused"
@@ -410,6 +469,28 @@ def test_erase_passes_down_the_chain(shop, orders, users):
     shop.put(users, (9, "it", "c"))
     shop.sync_by_scope()
     shop.assert_right()
+
+
+def test_erase_reaches_a_table_whose_other_input_is_behind(shop, orders, users):
+    shop.put(users, (9, "a-secret-land", "c"))
+    shop.derive(JOIN, "out.x")
+    shop.derive("select id from raw.orders", "out.y")
+    shop.derive("select country from out.x join out.y using (id)")
+    shop.lake.sync()
+    shop.put(orders, (5, 1, 1, ""))
+    shop.lake.command("erase", users.name, "--where", "id = 9").succeeds()
+    assert shop.lake.places_that_hold("a-secret-land") == []
+
+
+def test_erase_reaches_a_key_that_an_error_has_shown(shop, users):
+    shop.put(users, (8, "a-secret-land", "c"), (9, "a-secret-land", "d"))
+    t = shop.derive("select country from raw.users where name < 'd'", key=["country"])
+    shop.lake.sync()
+    shop.put(users, (9, "a-secret-land", "c"))
+    shop.lake.once().fails("a-secret-land")
+    shop.lake.command("erase", users.name, "--where", "id > 7").succeeds()
+    assert [file.suffix for file in shop.lake.places_that_hold("a-secret-land")] == [".log"]
+    assert t.status()["state"] == "live"
 
 
 @pytest.mark.parametrize("key", [{"key": ["id"]}, {}])
@@ -458,6 +539,18 @@ def test_totals_outlive_their_events(drops):
     lake.sync()
     assert t.query("select v::int from t") == [(20,), (30,), (50,), (1000,)]
     assert lake.verify(t, status=1)["compared"] == 3
+    drops.take(event_time="at")
+    drops.send({"at": today.isoformat(), "v": 1})
+    lake.sync()
+    lake.command("backfill", t.name).succeeds()
+    for old, new, column in (
+        (" day", " d", "day"),
+        (" as v", "::text as v", "v"),
+        (" run", " r", "run"),
+    ):
+        lake.declare("out.t", sql=sql.format(10).replace(old, new))
+        lake.once().fails("`retain` has dropped", f'"{column}"')
+    assert t.query("select v::int from t") == [(20,), (30,), (50,), (1010,)]
 
 
 def test_a_tree_writes_only_the_nodes_below_a_change(shop):
@@ -539,6 +632,34 @@ def test_a_tree_finds_parents_within_a_shard(db, lake):
     db.sql("insert into s2.spaces values (1, 'two')")
     lake.sync()
     assert t.query(pages) == [("s1", ("one",), "ok"), ("s2", ("two",), "ok")]
+    lake.tables["raw.spaces"]["unique_across_shards"] = True
+    lake.once().fails("raw.pages may repeat", status=(2,))
+
+
+def test_no_table_of_a_tree_lacks_its_stop_by_accident(shop):
+    pages = shop.source("raw.pages", id="long", up="long", who="string", OWN="boolean")
+    blocks = shop.source("raw.blocks", id="long", up="long")
+    shop.put(pages, (1, None, "all", False), (2, 1, "one", True))
+    shop.put(blocks, (3, 2))
+    tree = {"id": "id", "parent": "up", "inherit": {"who": "union"}, "stop_at": "own"}
+    shop.lake.declare("out.t", tree=tree | {"from": ["raw.pages", "raw.blocks"]})
+    shop.lake.once().fails('raw.blocks has no column "own"', "stop_at: null", status=(2,))
+    tables = ["raw.pages", {"table": "raw.blocks", "stop_at": None}]
+    t = shop.lake.declare("out.t", tree=tree | {"from": tables})
+    shop.lake.sync()
+    assert t.query("select id, who from t") == [(1, ("all",)), (2, ("one",)), (3, ("one",))]
+
+
+def test_a_row_that_is_marked_as_deleted_grants_nothing(db, lake):
+    db.sql("create table t (id int primary key, up int, who text)")
+    db.sql("insert into t values (1, null, 'all'), (2, 1, null)")
+    lake.follow(deletes="mark")
+    tree = {"from": "raw.t", "id": "id", "parent": "up", "inherit": {"who": "union"}}
+    t = lake.declare("out.t", tree=tree)
+    lake.sync()
+    db.sql("delete from t where id = 1")
+    lake.sync()
+    assert t.query("select id, who, state from t") == [(2, (), "orphan")]
 
 
 def run_map(lake, table, content, *options):
@@ -554,6 +675,24 @@ def test_map_gives_the_rows_of_the_table(shop, orders, users, format):
     run = run_map(shop.lake, t, given, "--input", format, "--format", "jsonl").succeeds()
     shop.lake.sync()
     t.assert_rows(normalise(tuple(json.loads(line).values()) for line in run.output.splitlines()))
+
+
+def test_map_names_or_passes_over_a_record_that_fails(shop, orders):
+    records = "id,note\n1,1\n2,a-secret\n3,3\n"
+    t = shop.derive("select note::int as n from raw.orders")
+    run = run_map(shop.lake, t, records, "--input", "csv").fails("id = 2", "on_error")
+    assert "a-secret" not in run.log
+    shop.derive("select note::int as n from raw.orders", on_error="reject")
+    run = run_map(shop.lake, t, records, "--input", "csv").succeeds()
+    assert run.output.split() == ["n", "1", "3"] and "id = 2" in run.log
+    run_map(shop.lake, t, "1,1\n3,3\n", "--input", "csv").fails("none of the input's columns")
+    run_map(shop.lake, t, "", "--input", "arrow").succeeds()
+
+
+def test_map_reads_csv_as_its_input_does(drops):
+    drops.take(format="csv", delimiter=";")
+    t = drops.lake.declare("out.t", sql="select a + b as n from raw.t")
+    assert run_map(drops.lake, t, "a;b\n1;2\n", "--input", "csv").succeeds().output == "n\n3\n"
 
 
 def test_map_needs_no_warehouse_for_one_input(drops):

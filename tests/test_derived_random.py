@@ -81,6 +81,7 @@ QUERIES = [
 # A total that is in doubt is read again, and these have no smaller group than the table.
 MAY_COMPUTE_ALL = [query for _, query in QUERIES if "as last" in query or "as groups" in query]
 CONDITIONS = ["v > 3", "s <> 'x'", "g is not null", "v % 2 = 0 or s is null", "true"]
+SHARDS = ["s1", "s2", "s3"]
 KILLS = ["derive.commit:*", "derive.committed:*", COMMIT, COMMITTED, DATA_FILE]
 
 
@@ -95,10 +96,19 @@ def fill(query, chance, tables=("raw.a",)):
 
 
 class Inputs:
-    def __init__(self, shop, chance):
-        self.shop, self.chance = shop, chance
+    """With a database, raw.a comes from its shards, and a row that changes may move to another."""
+
+    def __init__(self, shop, chance, db=None):
+        self.shop, self.chance, self.db = shop, chance, db
         shop.define(MACROS)
-        self.a = shop.source("raw.a", id="long", g="int", v="long", s="string", d="decimal(9, 2)")
+        if db:
+            for shard in SHARDS:
+                columns = "id bigint primary key, g int, v bigint, s text, d numeric(9, 2)"
+                db.sql(f"create schema {shard}; create table {shard}.a ({columns})")
+            shop.lake.follow("s*.a", name="raw.a", unique_across_shards=True)
+        else:
+            columns = {"g": "int", "v": "long", "s": "string", "d": "decimal(9, 2)"}
+            self.a = shop.source("raw.a", id="long", **columns)
         self.b = shop.source("raw.b", id="long", w="long")
         self.e = shop.source("raw.e", key=None, k="long", n="long")
         self.change_a(25)
@@ -121,7 +131,18 @@ class Inputs:
         def row():
             return map(self.maybe, (pick(6), pick(-2, 9), "xyz"[pick(3)], pick(-4, 5) / 4))
 
-        self.shop.put(self.a, *self.changes(count, 20, row))
+        changes = self.changes(count, 20, row)
+        if not self.db:
+            return self.shop.put(self.a, *changes)
+        for change in changes:
+            is_delete = isinstance(change, dict)
+            for shard in SHARDS:
+                self.db.sql(
+                    f"delete from {shard}.a where id = %s", change["id" if is_delete else 0]
+                )
+            if not is_delete:
+                shard = self.chance.choice(SHARDS)
+                self.db.sql(f"insert into {shard}.a values (%s, %s, %s, %s, %s)", *change)
 
     def change_b(self, count):
         self.shop.put(
@@ -143,12 +164,13 @@ class Inputs:
             ).succeeds()
 
 
-def sync_with_a_kill(lake, chance):
-    if chance.random() < 0.6:
-        lake.once(f"{chance.choice(KILLS)}@{chance.randint(1, 12)}=kill")
+def sync_with_a_kill(lake, chance, tables):
+    """Says whether the kill came before the run's end."""
+    run = lake.once(f"{chance.choice(KILLS)}@{chance.randint(1, tables)}=kill")
     if chance.random() < 0.2:
         lake.delete_cache()
     lake.sync()
+    return run.status != 0
 
 
 @pytest.mark.parametrize("part", range(4))
@@ -174,9 +196,9 @@ def test_each_query_has_its_scope_and_is_kept_by_it(shop, part):
 @pytest.mark.parametrize(
     "seed", [1, 2, *(pytest.param(n, marks=pytest.mark.full) for n in range(3, 20))]
 )
-def test_chains_of_random_queries_equal_their_sql_after_kills(shop, seed):
-    chance = random.Random(seed)
-    inputs = Inputs(shop, chance)
+def test_chains_of_random_queries_equal_their_sql_after_kills(shop, db, seed):
+    chance, kills = random.Random(seed), 0
+    inputs = Inputs(shop, chance, db if seed % 2 else None)
     shop.derive("select * from raw.a where " + chance.choice(CONDITIONS), "mid.one", key=["id"])
     shop.derive(
         "select a.id, a.g, b.w as v, a.s, a.d from raw.a a left join raw.b b on b.id = a.g",
@@ -191,9 +213,10 @@ def test_chains_of_random_queries_equal_their_sql_after_kills(shop, seed):
             fill(query, chance, ["raw.a", "mid.one", "mid.two", "mid.three"]), f"out.q{number}"
         )
     for _ in range(5):
-        sync_with_a_kill(shop.lake, chance)
+        kills += sync_with_a_kill(shop.lake, chance, 10)
         shop.assert_right()
         inputs.change()
+    assert kills > 0
 
 
 def test_a_backfill_of_any_query_finds_nothing_to_change(shop):
@@ -238,7 +261,7 @@ def tree_of(nodes):
     "seed", [1, 2, *(pytest.param(n, marks=pytest.mark.full) for n in range(3, 10))]
 )
 def test_a_tree_follows_moves_deletes_and_cycles(shop, seed):
-    chance, nodes = random.Random(seed), {}
+    chance, nodes, kills, states = random.Random(seed), {}, 0, set()
     columns = {
         "id": "long",
         "up": "long",
@@ -268,6 +291,10 @@ def test_a_tree_follows_moves_deletes_and_cycles(shop, seed):
             parent = chance.choice(
                 [None, chance.randrange(40), *chance.choices([*nodes] or [None], k=6)]
             )
+            if count == 8 and id in nodes:
+                parent = chance.choice(
+                    [row[0] for row in tree_of(nodes) if id in (row[3] or [])] or [id]
+                )
             grants = chance.choice([None, [], chance.choices("abcdef", k=2)])
             nodes[id] = (
                 parent,
@@ -279,5 +306,7 @@ def test_a_tree_follows_moves_deletes_and_cycles(shop, seed):
         for table, own in zip(tables, changes, strict=True):
             if own:
                 shop.put(table, *own)
-        sync_with_a_kill(shop.lake, chance)
+        kills += sync_with_a_kill(shop.lake, chance, 1)
         tree.assert_rows(normalise(tree_of(nodes)))
+        states |= {row[-1] for row in tree_of(nodes)}
+    assert kills > 0 and states == {"ok", "orphan", "cycle"}

@@ -162,6 +162,39 @@ def test_a_small_cache_forgets_and_a_full_one_refuses(shop):
     shop.lake.once().fails("lookup users", "cache_size")
 
 
+def test_a_deleted_row_goes_though_the_store_would_now_filter_it_out(shop):
+    use_command(shop.lake, {"1": "de"})
+    orders = put_orders(shop, (1, 1, 7))
+    t = shop.derive("select total from raw.orders where users(user_id).country = 'de'")
+    shop.lake.sync()
+    use_command(shop.lake, {"1": "fr"})
+    shop.delete(orders, 1)
+    shop.lake.sync()
+    t.assert_rows([])
+
+
+def test_the_freshest_database_is_asked(db, lake):
+    urls = [
+        f"{db.url()}{'&' if '?' in db.url() else '?'}options=-c%20my.age%3D{age}"
+        for age in (1, 3, 2)
+    ]
+    db.sql("create view w as select 1 as id, current_setting('my.age') as country")
+    probe = "select current_setting('my.age')"
+    look_up(lake, type="postgres", url=urls, table="w", pick="freshest", probe=probe)
+    shop = Workshop(lake)
+    put_orders(shop, (1, 1, 0))
+    t = shop.derive(COUNTRIES)
+    lake.sync()
+    t.assert_rows([(1, "3")])
+
+
+def test_an_answer_that_lacks_the_key_is_no_miss(shop):
+    look_up(shop.lake, type="command", command="while read line; do echo '[{}]'; done")
+    put_orders(shop, (1, 1, 0))
+    shop.derive(COUNTRIES)
+    shop.lake.once().fails("lookup users", "has no key")
+
+
 def test_a_failure_of_the_store_is_not_a_miss_even_within_try(shop):
     look_up(shop.lake, type="command", command="while read line; do echo nonsense; done")
     put_orders(shop, (1, 1, 0))
@@ -255,6 +288,25 @@ def test_keep_gives_the_value_as_of_arrival_also_after_a_backfill(shop, join):
     shop.derive(KEPT.format(1, join), key=["id"])
     shop.lake.sync()
     shop.assert_right()
+
+
+def test_keep_goes_by_its_own_key_also_while_the_sql_changes(shop):
+    users = shop.source("raw.users", id="long", country="string")
+    shop.put(users, (1, "de"), (2, "fr"))
+    orders = put_orders(shop, (1, 1, 10), (2, 1, 20), (3, 2, 30))
+    sql = "select total, country{} from raw.orders {} join raw.users u on u.id = user_id"
+    t = shop.derive(sql.format("", ""), key=["total"], on_change="keep")
+    shop.lake.sync()
+    shop.put(users, (1, "it"), (9, "es"), {"id": 2, "_op": "delete"})
+    shop.put(orders, (2, 9, 20))
+    shop.sync_by_scope()
+    t.assert_rows([(10, "de"), (20, "es"), (30, "fr")])
+    shop.put(orders, (2, 1, 20))
+    shop.derive(sql.format(", 1 as n", "left"), key=["total"], on_change="keep")
+    shop.lake.sync()
+    t.assert_rows([(10, "de", 1), (20, "it", 1), (30, "fr", 1)])
+    shop.derive(sql.format("", ""), key=["country"], on_change="keep")
+    shop.lake.once().fails("which row each came of", status=(2,))
 
 
 def test_keep_needs_a_key_and_the_scope_of_a_row(shop):
