@@ -131,8 +131,8 @@ def test_a_table_that_is_joined_to_itself_fails_on_no_sound_row(shop):
 
 def test_sql_whose_plan_is_hard_to_read_is_followed_and_so_are_its_changes(shop, orders):
     for more in 1, 100:
-        sql = f"select id, finalize(sum(total) export_state) + {more} as n from raw.orders group by id"
-        shop.derive(sql)
+        total = "finalize(sum(total) export_state)"
+        shop.derive(f"select id, {total} + {more} as n from raw.orders group by id")
         shop.derive(f"select id + {more} as n from raw.orders where total < 1e999", "out.finite")
         shop.lake.sync()
         shop.assert_right()
@@ -653,7 +653,7 @@ def test_no_table_of_a_tree_lacks_its_stop_by_accident(shop):
 def test_a_row_that_is_marked_as_deleted_grants_nothing(db, lake):
     db.sql("create table t (id int primary key, up int, who text)")
     db.sql("insert into t values (1, null, 'all'), (2, 1, null)")
-    lake.follow(deletes="mark")
+    lake.follow(on_delete="mark")
     tree = {"from": "raw.t", "id": "id", "parent": "up", "inherit": {"who": "union"}}
     t = lake.declare("out.t", tree=tree)
     lake.sync()

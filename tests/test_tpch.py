@@ -70,12 +70,8 @@ def test_all_queries_stay_right_and_have_the_scopes_that_the_docs_list(shop, sca
         for name in list(KEYS)[1 if round % 2 else 6 :]:
             write(shop, db, name, changes(name, round))
         if round % 2:
-            write(
-                shop,
-                db,
-                "region",
-                f"select * replace ((r_regionkey + {round}) % 5 as r_regionkey) from 'region.parquet'",
-            )
+            moved = f"(r_regionkey + {round}) % 5 as r_regionkey"
+            write(shop, db, "region", f"select * replace ({moved}) from 'region.parquet'")
         shop.lake.sync()
         shop.assert_right()
     assert sum(bool(table.rows()) for table in tables.values()) >= 20
