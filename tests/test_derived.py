@@ -101,7 +101,7 @@ def test_both_sides_of_a_diamond_come_of_one_snapshot(shop, orders):
 
 
 def test_tables_with_periods_meet_again(shop, orders):
-    for name, every in ("out.x", "300ms"), ("out.y", "400ms"):
+    for name, every in ("out.x", "1s"), ("out.y", "1500ms"):
         shop.derive("select max(id) as id from raw.orders", name, every=every)
     t = shop.derive("select x.id, y.id as other from out.x, out.y")
     run, ids = shop.lake.start(), itertools.count(5)
@@ -545,7 +545,7 @@ def test_totals_outlive_their_events(drops):
     lake.command("backfill", t.name).succeeds()
     for old, new, column in (
         (" day", " d", "day"),
-        (" as v", "::text as v", "v"),
+        ("10 as v", "1e1 as v", "v"),
         (" run", " r", "run"),
     ):
         lake.declare("out.t", sql=sql.format(10).replace(old, new))
@@ -685,7 +685,7 @@ def test_map_names_or_passes_over_a_record_that_fails(shop, orders):
     shop.derive("select note::int as n from raw.orders", on_error="reject")
     run = run_map(shop.lake, t, records, "--input", "csv").succeeds()
     assert run.output.split() == ["n", "1", "3"] and "id = 2" in run.log
-    run_map(shop.lake, t, "1,1\n3,3\n", "--input", "csv").fails("none of the input's columns")
+    run_map(shop.lake, t, "1,2\n3,4\n", "--input", "csv").fails("none of the input's columns")
     run_map(shop.lake, t, "", "--input", "arrow").succeeds()
 
 

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.harness.derived import Workshop
 from tests.harness.faults import COMMIT, COMMITTED, DATA_FILE
 from tests.harness.rows import normalise
 
@@ -196,8 +197,8 @@ def test_each_query_has_its_scope_and_is_kept_by_it(shop, part):
 @pytest.mark.parametrize(
     "seed", [1, 2, *(pytest.param(n, marks=pytest.mark.full) for n in range(3, 20))]
 )
-def test_chains_of_random_queries_equal_their_sql_after_kills(shop, db, seed):
-    chance, kills = random.Random(seed), 0
+def test_chains_of_random_queries_equal_their_sql_after_kills(db, lake, seed):
+    shop, chance, kills = Workshop(lake), random.Random(seed), 0
     inputs = Inputs(shop, chance, db if seed % 2 else None)
     shop.derive("select * from raw.a where " + chance.choice(CONDITIONS), "mid.one", key=["id"])
     shop.derive(
