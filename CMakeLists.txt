@@ -75,7 +75,11 @@ foreach(layer IN LISTS layers)
     add_executable(${name}_test ${tests})
     # The precompiled header wants -fPIC, where CMake would give a program -fPIE.
     set_target_properties(${name}_test PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-    target_compile_options(${name}_test PRIVATE -fPIC -Og)  # They compile in half the time.
+    target_compile_options(${name}_test PRIVATE -fPIC)
+    if(NOT HEADWATER_SANITIZE)
+      # That halves the time to compile. The precompiled header wants this one flag of -O2's.
+      target_compile_options(${name}_test PRIVATE -Og -munroll-only-small-loops)
+    endif()
     target_precompile_headers(${name}_test REUSE_FROM precompiled)
     target_link_libraries(${name}_test headwater_${name} gmock gtest gtest_main)
     gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
