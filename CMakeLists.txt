@@ -41,6 +41,12 @@ target_precompile_headers(precompiled PRIVATE
   <algorithm> <chrono> <filesystem> <format> <functional> <map> <ranges> <thread>
   <arrow/api.h> <nlohmann/json.hpp> <spdlog/spdlog.h> <base/format_once.h>)
 
+# Tests compile in half the time with -Og, which takes a header of its own.
+add_library(precompiled_for_tests OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
+target_compile_options(precompiled_for_tests PRIVATE -Og)
+get_target_property(headers precompiled PRECOMPILE_HEADERS)
+target_precompile_headers(precompiled_for_tests PRIVATE ${headers} <gmock/gmock.h>)
+
 set(base_libraries Arrow::arrow_shared spdlog fmt Threads::Threads)
 set(model_libraries ArrowCompute::arrow_compute_shared xxhash)
 set(store_libraries aws-cpp-sdk-s3 aws-cpp-sdk-core aws-crt-cpp xxhash)
@@ -75,12 +81,8 @@ foreach(layer IN LISTS layers)
     add_executable(${name}_test ${tests})
     # The precompiled header wants -fPIC, where CMake would give a program -fPIE.
     set_target_properties(${name}_test PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-    target_compile_options(${name}_test PRIVATE -fPIC)
-    if(NOT HEADWATER_SANITIZE)
-      # That halves the time to compile. The precompiled header wants this one flag of -O2's.
-      target_compile_options(${name}_test PRIVATE -Og -munroll-only-small-loops)
-    endif()
-    target_precompile_headers(${name}_test REUSE_FROM precompiled)
+    target_compile_options(${name}_test PRIVATE -fPIC -Og)
+    target_precompile_headers(${name}_test REUSE_FROM precompiled_for_tests)
     target_link_libraries(${name}_test headwater_${name} gmock gtest gtest_main)
     gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
   endif()
