@@ -24,7 +24,8 @@ BatchStore::BatchStore(const NextBatch& next, const std::filesystem::path& folde
       const int64_t taken =
           pending.emplace_back(rows->Slice(0, kBatchRows - size_ % kBatchRows))->num_rows();
       rows = rows->Slice(taken);
-      if ((size_ += taken) % kBatchRows == 0) Add(Concatenate(std::exchange(pending, {})), folder);
+      size_ += taken;
+      if (size_ % kBatchRows == 0) Add(Concatenate(std::exchange(pending, {})), folder);
     }
   }
   if (!pending.empty()) Add(Concatenate(pending), folder);
@@ -38,7 +39,8 @@ BatchStore::BatchStore(const NextBatch& next, const std::filesystem::path& folde
 
 void BatchStore::Add(const std::shared_ptr<arrow::RecordBatch>& rows,
                      const std::filesystem::path& folder) {
-  if (batches_.empty() || (bytes_ += BytesOf(*rows)) <= max_bytes_ / 4) {
+  bytes_ += BytesOf(*rows);
+  if (batches_.empty() || bytes_ <= max_bytes_ / 4) {
     batches_.push_back(rows);
     return;
   }

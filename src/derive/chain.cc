@@ -56,7 +56,7 @@ const Version& Chain::HeadOf(const InputSpec& input) {
     std::optional<iceberg::Table> table = iceberg::Table::Load(input.catalog);
     has_moved_ |= table.has_value();
     head = {table ? std::make_shared<const iceberg::Table>(*std::move(table)) : nullptr};
-    if (table) head.snapshot = head.table->current();
+    if (head.table) head.snapshot = head.table->current();
   }
   if (head.snapshot != nullptr)
     head.watermark = std::max({head.watermark, watermark, WatermarkOf(*head.snapshot)});

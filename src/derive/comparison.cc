@@ -38,7 +38,7 @@ std::string ComparingSql(const Schema& columns, const std::vector<int>& shown) {
     firsts.push_back(std::format("first(c{0}) as k{0}", at));
     names.push_back(std::format("k{}", at));
   }
-  const std::string rows = std::format(
+  std::string rows = std::format(
       "select greatest(sum(side), 0)::bigint as missing, greatest(-sum(side), 0)::bigint as extra, "
       "(sum(side) = 0)::bigint as different, {} from (select 1 as side, * from computed union all "
       "select -1, * from stored) group by {} having sum(side) <> 0 or {}",

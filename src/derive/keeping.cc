@@ -71,6 +71,7 @@ Statement::Rows KeepLookedUp(const Program& program, const StoredRows& stored, S
   // Where the lookups picked the rows, today's would pick others.
   const bool has_its_rows = stored.are_current && program.keeping->picks_rows;
   std::vector<std::string> equalities;
+  equalities.reserve(key.size());
   for (const Field& field : key)
     equalities.push_back(std::format("c.{0} = s.{0}", QuoteIdentifier(field.name)));
   std::vector<std::string> values;

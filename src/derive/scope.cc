@@ -353,8 +353,9 @@ class Finder {
       finder.Spread(tried);
       if (!best || finder.Cost() < best->first.Cost()) best = {std::move(finder), std::move(tried)};
     }
-    if (best) std::tie(*this, visit) = *std::move(best);
-    return best.has_value();
+    if (!best) return false;
+    std::tie(*this, visit) = *std::move(best);
+    return true;
   }
 
   bool RootGroups(Visit& visit) {

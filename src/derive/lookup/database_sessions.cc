@@ -71,6 +71,7 @@ class MysqlSession final : public LookupSession {
  private:
   std::string Among(std::span<const std::string> keys) const {
     std::vector<std::string> names;
+    names.reserve(spec_.columns.key.size());
     for (const int column : spec_.columns.key)
       names.push_back(mysql::QuoteName(spec_.columns.fields[column].name));
     std::vector<std::string> rows;

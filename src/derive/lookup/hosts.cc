@@ -71,8 +71,8 @@ std::vector<std::string> LookupHosts::FetchFrom(size_t host, LookupSession::Keys
     const size_t end = total * (part + 1) / parts.size();
     int64_t bytes = 0;
     session.Fetch(keys ? keys->subspan(begin, end - begin) : keys, [&](std::string row) {
-      if ((bytes += std::ssize(row)) > spec_.cache_bytes)
-        throw TooLarge(spec_);
+      bytes += std::ssize(row);
+      if (bytes > spec_.cache_bytes) throw TooLarge(spec_);
       parts[part].push_back(std::move(row));
     });
   });

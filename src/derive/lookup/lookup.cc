@@ -33,9 +33,11 @@ Select KeyingSelect(const Schema& columns) {
     return StringLiteral((nlohmann::json::json_pointer() / field.name).to_string());
   };
   std::vector<std::string> key;
+  key.reserve(columns.key.size());
   for (const int column : columns.key)
     key.push_back(std::format("json_extract_string(text, {})", path(columns.fields[column])));
   std::vector<std::string> cells;
+  cells.reserve(columns.fields.size());
   for (const Field& field : columns.fields)
     cells.push_back(
         std::format("{}, json_extract(text, {})", StringLiteral(field.name), path(field)));
