@@ -89,6 +89,11 @@ def test_a_database_gives_exact_values_for_a_key_of_two_columns(db, lake, cache)
     seen = datetime(2026, 1, 2, 3, 4, 5, 6, UTC)
     misses = [(id, None, None, None) for id in (2, 4, 5)]
     t.assert_rows(normalise([(1, money, seen, True), (3, None, None, False), *misses]))
+    shop.put(keys, (6, 2**53 + 1, odd))
+    lake.sync()
+    assert t.rows("id = 6") == [(6, money, seen, True)]
+    lake.config["lookups"]["users"]["columns"]["seen"] = "long"
+    lake.once().fails("raw.k with id = ")
 
 
 def test_a_backfill_takes_in_what_the_store_holds_now(db, lake):

@@ -77,7 +77,13 @@ class MysqlSession final : public LookupSession {
     std::vector<std::string> rows;
     for (const std::string& key : keys) {
       std::vector<std::string> values = ValuesOfKey(spec_, key);
-      for (std::string& value : values) value = mysql::QuoteLiteral(value);
+      // MySQL would compare a number in quotes as a double. DuckDB has spelt these from their
+      // types.
+      for (const auto& [value, column] : std::views::zip(values, spec_.columns.key)) {
+        using enum TypeKind;
+        const TypeKind kind = spec_.columns.fields[column].type.kind;
+        if (kind != kInt && kind != kLong && kind != kDecimal) value = mysql::QuoteLiteral(value);
+      }
       rows.push_back(std::format("({})", Joined(values)));
     }
     return std::format("({}) in ({})", Joined(names), Joined(rows));
