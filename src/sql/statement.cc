@@ -178,6 +178,7 @@ Statement::Statement(const Select& select, const DatabaseOptions& options) : dat
   // A view, since the text may end in a semicolon or a comment.
   database_.Execute("create view _headwater.result as " + select.sql.text);
   std::vector<std::string> casts;
+  casts.reserve(columns_.fields.size());
   for (const Field& field : columns_.fields)
     casts.push_back(std::format("cast(#{} as {})", casts.size() + 1, SqlType(field.type)));
   sql_ = std::format("select {} from ({})", Joined(casts),

@@ -53,7 +53,9 @@ RowSet& RowSet::operator|=(const RowSet& other) {
 RowSet& RowSet::operator-=(const RowSet& other) {
   for (const auto& [number, rows] : other.files_) {
     const auto file = files_.find(number);
-    if (file != files_.end() && (file->second -= rows).isEmpty()) files_.erase(file);
+    if (file == files_.end()) continue;
+    file->second -= rows;
+    if (file->second.isEmpty()) files_.erase(file);
   }
   return *this;
 }
