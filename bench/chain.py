@@ -29,7 +29,8 @@ _BURST = RATE // BURSTS_PER_SECOND
 _TOTALS = SCRATCH / "lake/marts/revenue"
 _REFERENCE = {
     "ref.cities": "code,name,currency\n" + "".join(f"C{n},City {n},X{n % 9}\n" for n in range(500)),
-    "ref.rates": "currency,since,euros\n" + "".join(f"X{n},2020-01-01,1.{n}\n" for n in range(9)),
+    "ref.rates": "currency,since,euros\n"
+    + "".join(f"X{n},2020-01-01T00:00:00Z,1.{n}\n" for n in range(9)),
 }
 
 

@@ -19,7 +19,9 @@ BASELINE_SECONDS = 10
 
 def _queries_per_second(server: Postgres) -> float:
     script, report = SCRATCH / "one.sql", SCRATCH / "pgbench"
-    script.write_text(f"\\set id random(1, {USERS})\nselect id, country from users where id = :id")
+    script.write_text(
+        f"\\set id random(1, {USERS})\nselect id, country from users where id = :id;\n"
+    )
     options = ["-n", "-M", "prepared", "-T", str(BASELINE_SECONDS), "-f", str(script)]
     run("pgbench", [server.bin / "pgbench", *options, server.url()], report)
     return float(re.findall(r"tps = ([\d.]+)", report.read_text())[0])
