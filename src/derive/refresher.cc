@@ -79,11 +79,12 @@ bool Refresher::ReplaceKept(Output& output) {
   Input& root = *inputs_[keeping.root];
   std::vector<RowSet> roots(inputs_.size());
   roots[keeping.root] = root.fresh();
-  root.Find(keeping.of_root, GoneIdentities(computation_), roots[keeping.root]);
+  const std::vector<KeyHash> gone = GoneIdentities(computation_);
+  root.Find(keeping.of_root, gone, roots[keeping.root]);
   Gathering gathering(program_.scope, inputs_);
   gathering.GatherFrom(roots);
   Replacement replacement(output, spec_);
-  replacement.Remove(StaleRows(computation_, output));
+  replacement.RemoveBy(keeping.identity, gone);
   Compute(gathering, std::bind_front(&Replacement::Add, &replacement));
   return replacement.Finish();
 }

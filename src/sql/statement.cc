@@ -142,7 +142,8 @@ BoundSelect Bind(const Select& select) {
   const auto passed = DefineFunctions(database, select.functions, Outside::kNull);
   std::multimap<std::string, std::string> bodies;
   for (const Macro& macro : passed | std::views::keys) bodies.emplace(macro.name, macro.body);
-  const References used = ReferencesOf(database, select.sql.text, bodies);
+  const References used =
+      passed.empty() ? References() : ReferencesOf(database, select.sql.text, bodies);
   for (const auto& [macro, error] : passed) {
     if (used.functions.contains(macro.name)) throw Error(error);
   }
