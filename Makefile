@@ -23,7 +23,7 @@ SANITIZE :=
 COMPILER = $$tools/bin/x86_64-conda-linux-gnu-g++
 ALIKE_IN_EACH_POSTGRES := $(addsuffix .py,catalog crashes formats history readers s3 tooling \
   upkeep write writers kafka files message_formats message_crashes growing_schemas envelopes \
-  derived derived_random lookups tpch)
+  derived derived_errors derived_random backfill trees map lookups tpch)
 QUICK := not full and not soak
 # Scenarios often wait, so two of them share each core.
 PYTEST = "$$python" -m pytest -n $$((2 * $(JOBS)))
@@ -92,7 +92,7 @@ sanitized:
 	HEADWATER_BIN=$$PWD/build-sanitized/headwater $(PYTEST) -m '$(QUICK)' \
 	  $(addprefix tests/test_,table.py stream.py copy.py types.py selection.py upkeep.py \
 	  mysql_binlog.py mysql_types.py kafka.py files.py message_formats.py growing_schemas.py \
-	  envelopes.py events.py derived.py lookups.py)
+	  envelopes.py events.py derived.py derived_errors.py backfill.py trees.py map.py lookups.py)
 
 test-full: test sanitized slow other-postgres other-mysql
 

@@ -132,3 +132,17 @@ def terminal():
 @pytest.fixture
 def shop(bare_lake):
     return Workshop(bare_lake)
+
+
+@pytest.fixture
+def orders(shop):
+    table = shop.source("raw.orders", id="long", user_id="long", total="long", note="string")
+    shop.put(table, (1, 1, 10, "1"), (2, 1, 20, "2"), (3, 2, 30, "3"), (4, 9, 40, "4"))
+    return table
+
+
+@pytest.fixture
+def users(shop):
+    table = shop.source("raw.users", id="long", country="string", name="string")
+    shop.put(table, (1, "de", "a"), (2, "fr", "b"))
+    return table

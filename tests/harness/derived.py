@@ -7,6 +7,9 @@ import duckdb
 from tests.harness.readers import duckdb_query, read_with_duckdb
 from tests.harness.rows import assert_same_rows, normalise
 
+# Of the fixtures `orders` and `users`.
+JOIN = "select o.id, o.total, u.country from raw.orders o left join raw.users u on u.id = o.user_id"
+
 
 def rounded(rows):
     """Floats agree only within rounding."""
