@@ -110,6 +110,16 @@ def test_k2_values_are_decoded_by_their_declared_types(stream, flattened):
     )
 
 
+def test_k2_a_decimal_that_its_schema_calls_a_whole_number(drops):
+    columns = {"big": "decimal(20, 0)"}
+    drops.send(with_schema(change("c", {"id": 1, "big": "AQA="}, 1), {"big": {"type": "int64"}}))
+    drops.take(**KEYED, columns=columns)
+    drops.lake.once().fails("decimals")
+    t = drops.take(**KEYED, columns=columns, decimals="base64")
+    drops.lake.sync()
+    assert t.query("select big from t") == [(Decimal(256),)]
+
+
 def test_k2_with_no_schema_nothing_is_guessed(drops):
     lake, t = drops.lake, drops.take("raw.guessed", **KEYED)
     drops.send(

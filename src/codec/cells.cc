@@ -82,7 +82,12 @@ bool MayBeBase64(const Value& value, const Spelling& spelling) {
 std::optional<arrow::Decimal128> AsDecimal(const Value& value, const Spelling& spelling,
                                            const GrowingColumn& column) {
   const Type& type = *column.type();
-  if (MayBeBase64(value, spelling) && spelling.base64_decimals.value_or(true)) {
+  // A schema that calls a string a whole number says nothing of it, so `decimals` decides.
+  const bool is_misdeclared =
+      value.kind == Kind::kString && value.declared != nullptr &&
+      (value.declared->type.kind == TypeKind::kInt || value.declared->type.kind == TypeKind::kLong);
+  if (spelling.base64_decimals.value_or(!is_misdeclared) &&
+      (is_misdeclared || MayBeBase64(value, spelling))) {
     if (const std::optional<std::string> bytes = DecodeBase64(value.text)) {
       if (bytes->empty() || (!spelling.base64_decimals && IsWhole(value.text))) return std::nullopt;
       return ParseDecimal(DecimalText(*bytes, type.scale), type);
