@@ -1,6 +1,5 @@
 """Derived tables: the cost of a change, a backfill and a tree's first build, beside DuckDB."""
 
-import os
 import statistics
 import sys
 import time
@@ -12,7 +11,7 @@ from bench import derived_data
 from bench.derived_data import LARGE, SMALL, Workshop, files, rows_of
 from bench.process import Process, best, run, wrapped
 from bench.report import BenchError, Result, Usage, compare_rates
-from bench.workspace import SCRATCH
+from bench.workspace import SCRATCH, warm
 from tests.harness.readers import duckdb_query
 
 CHANGES = 1000
@@ -34,8 +33,13 @@ def _duckdb(shop: Workshop, folder: Path, query: str = "") -> Usage:
     sql = f"""set temp_directory = '{SCRATCH}/spill'; set preserve_insertion_order = false;
               set enable_progress_bar = false; {"".join(views)}
               copy ({query or shop.query}) to '{_EXPECTED}' (compression zstd)"""
-    os.sync()
+    warm(*(folder / f"{name}.parquet" for name in shop.inputs))
     return run("DuckDB", [sys.executable, "-c", "import duckdb, sys; duckdb.sql(sys.argv[1])", sql])
+
+
+def _timed(shop: Workshop, *arguments: str) -> Usage:
+    warm(shop.folder)
+    return run(arguments[0], wrapped(shop.command(*arguments)))
 
 
 def _commit_that_holds(table: Path, text: str, process: Process) -> float:
@@ -68,7 +72,7 @@ def _edit(shop: Workshop, edit: int, process: Process) -> float:
 def _cost_of_changes(shop: Workshop) -> tuple[float, Usage]:
     shop.load()
     run("first build", shop.command("run", "--once"))
-    os.sync()
+    warm(shop.folder)
     with Process("run", wrapped(shop.command("run"))) as process:
         seconds = [_edit(shop, edit, process) for edit in range(1, EDITS + 2)][1:]
         process.interrupt()
@@ -122,10 +126,7 @@ def measure_backfill() -> list[Result]:
         shop.define({"sql": query, "key": ["id"]})
         run("first build", shop.command("run", "--once"))
         rounds = [
-            (
-                run("backfill", wrapped(shop.command("backfill", "main.out"))),
-                _duckdb(shop, files(LARGE), query),
-            )
+            (_timed(shop, "backfill", "main.out"), _duckdb(shop, files(LARGE), query))
             for _ in range(ROUNDS)
         ]
         shop.check(_EXPECTED)
@@ -137,8 +138,7 @@ def measure_backfill() -> list[Result]:
 def measure_tree() -> list[Result]:
     shop = Workshop(SCRATCH / "lake", "tree", LARGE)
     shop.load()
-    os.sync()
-    ours = run("first build", wrapped(shop.command("run", "--once")))
+    ours = _timed(shop, "run", "--once")
     theirs = _duckdb(shop, files(LARGE))
     shop.check(_EXPECTED)
     return [compare_rates("tree", (LARGE, "rows"), ours, "DuckDB", theirs.seconds, 1.0)]

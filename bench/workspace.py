@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from bench.report import log
@@ -67,9 +68,11 @@ def clone(original: Path, copy: Path) -> None:
 
 
 def warm(*folders: Path, pattern: str = "*") -> None:
-    """Brings their files into the page cache, and leaves the disk with nothing to write."""
+    """Brings the files or folders into the page cache, and leaves the disk nothing to write."""
     buffer = bytearray(1 << 20)
-    for path in (path for folder in folders for path in folder.rglob(pattern) if path.is_file()):
+    for path in filter(
+        Path.is_file, chain(folders, *(folder.rglob(pattern) for folder in folders))
+    ):
         with path.open("rb", buffering=0) as file:
             while file.readinto(buffer):
                 pass

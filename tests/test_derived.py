@@ -28,10 +28,17 @@ def test_a_change_of_a_looked_up_row_rewrites_only_the_rows_that_it_changes(shop
 
 
 def test_changed_sql_drops_the_indexes_that_it_no_longer_needs(shop, orders, users):
-    for sql, has_indexes in (JOIN, True), ("select id from raw.orders", False):
-        shop.derive(sql, key=["id"])
-        shop.lake.sync()
-        assert any(shop.lake.cache.glob("derived/*/*/*.run")) == has_indexes
+    def has_indexes():
+        return any(shop.lake.cache.glob("derived/*/*/*.run"))
+
+    shop.derive(JOIN, key=["id"])
+    shop.lake.sync()
+    run = shop.lake.start()
+    run.until(has_indexes, "it has made its indexes before any change")
+    run.interrupt()
+    shop.derive("select id from raw.orders", key=["id"])
+    shop.lake.sync()
+    assert not has_indexes()
 
 
 def test_it_follows_a_database_while_running(db, lake):

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <exception>
+#include <future>
 #include <vector>
 
 #include "base/arrow_status.h"
@@ -27,6 +28,14 @@ void ForEachInParallel(int count, const std::function<void(int)>& function) {
   for (const std::exception_ptr& failure : failures) {
     if (failure) std::rethrow_exception(failure);
   }
+}
+
+void OnThreads(int count, const std::function<void(int)>& function) {
+  std::vector<std::future<void>> others;
+  for (int number = 1; number < count; ++number)
+    others.push_back(std::async(std::launch::async, function, number));
+  function(0);
+  for (std::future<void>& other : others) other.get();
 }
 
 }  // namespace headwater

@@ -12,4 +12,8 @@ int ParallelThreads();
 // turn.
 void ForEachInParallel(int count, const std::function<void(int)>& function);
 
+// Likewise all at once, on this thread and on others of their own. So the calls may wait for each
+// other, and may call ForEachInParallel.
+void OnThreads(int count, const std::function<void(int)>& function);
+
 }  // namespace headwater

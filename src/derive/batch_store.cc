@@ -1,5 +1,7 @@
 #include "derive/batch_store.h"
 
+#include <arrow/array.h>
+#include <arrow/builder.h>
 #include <arrow/io/file.h>
 #include <arrow/io/memory.h>
 #include <arrow/ipc/dictionary.h>
@@ -7,6 +9,9 @@
 #include <arrow/ipc/writer.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+
+#include <algorithm>
+#include <cstring>
 
 #include "base/arrow_status.h"
 #include "base/scratch_file.h"
@@ -63,10 +68,34 @@ void BatchStore::Map() {
         Ok(arrow::ipc::ReadRecordBatch(batches_.front()->schema(), &no_dictionaries, {}, &reader)));
 }
 
+std::shared_ptr<arrow::Array> BatchStore::Take(int column, std::span<const int64_t> rows) const {
+  const auto& type = batches_.front()->schema()->field(column)->type();
+  if (const int width = type->byte_width(); width > 0) {
+    const std::shared_ptr<arrow::Buffer> values =
+        Ok(arrow::AllocateBuffer(width * std::ssize(rows)));
+    uint8_t* next = values->mutable_data();
+    const auto copy = [&](int64_t row) {
+      if (row < 0) return false;
+      const Cell cell = At(row, column);
+      std::memcpy(std::exchange(next, next + width),
+                  cell.column.buffers[1].data + (cell.column.offset + cell.row) * width, width);
+      return !cell.is_null();
+    };
+    if (std::ranges::all_of(rows, copy))
+      return arrow::MakeArray(arrow::ArrayData::Make(type, std::ssize(rows), {nullptr, values}, 0));
+  }
+  const auto cells = Ok(arrow::MakeBuilder(type));
+  for (const int64_t row : rows) {
+    const Cell cell = At(std::max<int64_t>(row, 0), column);
+    Ok(row < 0 ? cells->AppendNull() : cells->AppendArraySlice(cell.column, cell.row, 1));
+  }
+  return Ok(cells->Finish());
+}
+
 void BatchStore::Trim() {
   constexpr int64_t kBytesPerFault = 64 * kKiB;  // Linux maps the pages around one too.
   rusage usage{};
-  if (!mapping_ || getrusage(RUSAGE_THREAD, &usage) != 0) return;
+  if (!mapping_ || getrusage(RUSAGE_SELF, &usage) != 0) return;
   const int64_t faults = usage.ru_minflt + usage.ru_majflt;
   if ((faults - faults_at_trim_) * kBytesPerFault < max_bytes_) return;
   madvise(mapping_.get(), mapped_bytes_, MADV_DONTNEED);

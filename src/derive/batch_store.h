@@ -3,6 +3,7 @@
 #include <arrow/record_batch.h>
 
 #include <filesystem>
+#include <span>
 
 #include "table/file_scan.h"
 
@@ -15,6 +16,9 @@ class BatchStore {
 
   int64_t size() const { return size_; }
 
+  static constexpr int64_t kBatchRows = 1 << 15;
+  const arrow::RecordBatch& BatchAt(int64_t row) const { return *batches_[row / kBatchRows]; }
+
   struct Cell {
     const arrow::ArraySpan& column;
     int64_t row;
@@ -22,15 +26,16 @@ class BatchStore {
     bool is_null() const { return column.IsNull(row); }
   };
   Cell At(int64_t row, int column) const {
-    return {columns_[column][row / kBatchRows], row % kBatchRows};
+    return {columns_[column][uint64_t(row) / kBatchRows], row & (kBatchRows - 1)};
   }
+
+  // The column's cells in these rows, and a null for a negative number. It must have a row.
+  std::shared_ptr<arrow::Array> Take(int column, std::span<const int64_t> rows) const;
 
   // Gives back the pages of the file, if those that were read may have passed the budget.
   void Trim();
 
  private:
-  static constexpr int64_t kBatchRows = 1 << 15;
-
   void Add(const std::shared_ptr<arrow::RecordBatch>& rows, const std::filesystem::path& folder);
   void Map();
 

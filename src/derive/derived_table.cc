@@ -171,9 +171,9 @@ bool DerivedTable::Advance(const Target& target) {
       CatchUp(target);
     }
     if (backfills) Backfill(target, *request);
-    refresher_.value().Prepare(output_.value());
     upkeep_at_ = {};
   }
+  if (state_ && !context_.once) refresher_.value().Prepare(output_.value());
   if (state_) MoveBookmarks(target);
   return backfills && request->IsOpen(*state_);
 }

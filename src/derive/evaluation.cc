@@ -1,9 +1,12 @@
 #include "derive/evaluation.h"
 
+#include <atomic>
 #include <format>
+#include <mutex>
 #include <ranges>
 #include <regex>
 
+#include "base/parallel.h"
 #include "derive/gathering.h"
 #include "derive/output.h"
 
@@ -35,6 +38,7 @@ std::string WithoutValues(const std::string& message) {
 Evaluator::Evaluator(Computation& computation, const Select& select, int threads,
                      Statement::Rows last)
     : computation_(computation),
+      threads_(threads),
       statement_(select, DatabaseOptionsFor(computation.spec, threads)),
       last_(std::move(last)) {
   if (computation.spec.derivation.tree) walker_.emplace(computation.spec, computation.program);
@@ -51,20 +55,37 @@ NextBatch Evaluator::Start(std::vector<RowSet> rows) {
   return walker_ ? walker_->Run(next) : next;
 }
 
-// Calls `take` outside of the try block, since its errors are not the SQL's.
+// The threads take turns at the SQL's result. The errors of `take` are not the SQL's.
 std::optional<Error> Evaluator::Try(const std::vector<RowSet>& rows, const TakeBatch& take) {
-  for (NextBatch next;;) {
-    std::shared_ptr<arrow::RecordBatch> batch;
+  std::mutex mutex;
+  NextBatch next;
+  std::atomic<bool> has_ended = false;
+  std::optional<Error> failure;
+  const auto pull = [&]() -> std::shared_ptr<arrow::RecordBatch> {
+    const std::scoped_lock lock(mutex);
+    if (has_ended) return nullptr;
     try {
       if (!next) next = Start(rows);
-      batch = next();
+      if (auto batch = next()) return batch;
     } catch (const Error& error) {
+      has_ended = true;
       if (!IsOfTheSql(error)) throw;
-      return error;
+      failure = error;
     }
-    if (!batch) return std::nullopt;
-    if (take) take(batch);
-  }
+    has_ended = true;
+    return nullptr;
+  };
+  OnThreads(take ? threads_ : 1, [&](int) {
+    try {
+      while (const auto batch = pull()) {
+        if (take) take(batch);
+      }
+    } catch (...) {
+      has_ended = true;
+      throw;
+    }
+  });
+  return failure;
 }
 
 std::string Evaluator::Describe(int input, const RowSet& row) const {

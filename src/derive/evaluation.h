@@ -30,8 +30,8 @@ class Evaluator {
   // must outlive it.
   Evaluator(Computation& computation, const Select& select, int threads, Statement::Rows last = {});
 
-  // If the SQL fails on a row, the input error names that by its key, and quotes no other value.
-  // Under `on_error: reject` it throws RowsSetAside instead.
+  // All its threads call `take`. If the SQL fails on a row, the input error names that by its key,
+  // and quotes no other value. Under `on_error: reject` it throws RowsSetAside instead.
   void Run(std::vector<RowSet> rows, const TakeBatch& take);
 
   // These throw DuckDB's own errors.
@@ -48,6 +48,7 @@ class Evaluator {
   std::string Describe(int input, const RowSet& row) const;
 
   Computation& computation_;
+  int threads_;
   Statement statement_;
   Statement::Rows last_;
   std::optional<TreeWalker> walker_;

@@ -48,16 +48,14 @@ void Input::CancelEqualRows(const std::vector<Field>& fields) {
   RowSet same_now;
   const size_t passes = 1 + gone_.size() / max_hashed_rows_;
   for (size_t pass = 0; pass < passes; ++pass) {
-    RowPile old(reads_before_, gone_, fields, pass, passes);
+    RowPile old(reads_before_, gone_, fields, {.part = pass, .parts = passes});
     reads_now_.Visit(fresh_, fields, [&](const auto& rows, std::span<const RowLocation> places) {
-      for (const auto& [hash, place] :
-           std::views::zip(HashLeadingKey(*rows, fields.size()), places)) {
-        const std::optional<RowLocation> twin = old.Take(hash);
-        if (!twin) continue;
-        same_before.Add(*twin);
-        same_now.Add(place);
+      for (const auto& [is_same, place] :
+           std::views::zip(old.Take(HashLeadingKey(*rows, fields.size())), places)) {
+        if (is_same) same_now.Add(place);
       }
     });
+    same_before |= old.Taken();
   }
   gone_ -= same_before;
   fresh_ -= same_now;

@@ -42,8 +42,11 @@ std::vector<KeyHash> KeyHasher::Hash(const std::shared_ptr<arrow::RecordBatch>& 
 }
 
 void SortDistinct(std::vector<KeyHash>& hashes) {
-  std::ranges::sort(hashes);
-  hashes.erase(std::ranges::unique(hashes).begin(), hashes.end());
+  std::vector<KeyHash> distinct;
+  for (const uint32_t at : SortByHash(hashes)) {
+    if (distinct.empty() || distinct.back() != hashes[at]) distinct.push_back(hashes[at]);
+  }
+  hashes = std::move(distinct);
 }
 
 void DropIndexes(const std::filesystem::path& folder) {

@@ -58,30 +58,13 @@ Rebuilt Rebuild(Computation& computation, const Piece& piece, bool is_current, O
   Evaluator evaluator =
       BulkEvaluator(computation, piece.inputs, {table, output.writer().files(), kept, is_current});
   const bool has_columns = HasColumns(table, computation.program);
-  if (has_columns && !old.empty() && old.size() <= spec.max_hashed_rows()) {
-    Replacement replacement(output, spec);
-    replacement.Remove(old);
-    evaluator.Run(piece.inputs, [&](const Batch& rows) { replacement.Add(piece.slice.Cut(rows)); });
-    replacement.Finish();
-    return {};
-  }
-
-  // With nothing to compare, the rows go straight to files.
-  Rebuilt rebuilt{has_columns ? iceberg::MetadataEdit() : EditFor(table, columns), true};
+  Rebuilt rebuilt{has_columns ? iceberg::MetadataEdit() : EditFor(table, columns), !has_columns};
   const Schema schema = rebuilt.edit.schema.value_or(table.schema());
-  Staging& staging = output.writer().staging();
-  staging.DeleteAt(old);
-  FileOptions options = spec.writer.files;
-  options.min_parallel_threads = 2;
-  DataFileWriter files(table, schema, options,
-                       [&](iceberg::DataFile file, auto) { staging.Adopt({std::move(file)}); });
-  evaluator.Run(piece.inputs, [&](const Batch& computed) {
-    const Batch rows = piece.slice.Cut(computed);
-    CheckKeysAreSet(columns, *rows);
-    if (rows->num_rows() > 0) files.Add(rows, std::vector<uint32_t>(rows->num_rows()));
-  });
-  files.Flush();
-  CheckKeysAreUnique(spec, schema, output);
+  Replacement replacement(output, spec, has_columns ? std::nullopt : std::optional(schema));
+  replacement.Remove(old);
+  evaluator.Run(piece.inputs, [&](const Batch& rows) { replacement.Add(piece.slice.Cut(rows)); });
+  replacement.Finish();
+  if (!has_columns) CheckKeysAreUnique(spec, schema, output);
   return rebuilt;
 }
 

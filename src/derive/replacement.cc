@@ -10,6 +10,11 @@
 #include "model/columns.h"
 
 namespace headwater {
+namespace {
+
+constexpr int64_t kMinRowsToShare = 10'000;
+
+}  // namespace
 
 void Replacement::RemoveBy(const std::vector<int>& columns, std::span<const KeyHash> hashes) {
   for (const Index::Match& match : output_.Find(columns, hashes)) old_.Add(match.location);
@@ -26,14 +31,11 @@ void Replacement::Retract(const std::shared_ptr<arrow::RecordBatch>& rows, bool 
     RowSet found;
     for (const Index::Match& match : matches) found.Add(match.location);
     if (by_key) return Remove(found);
-    RowPile stored(output_.reader(), found -= old_, columns.fields);
-    for (const KeyHash& row : wholes) {
-      if (const std::optional<RowLocation> place = stored.Take(row)) {
-        old_.Add(*place);
-      } else {
-        ++not_stored_[row];
-      }
+    RowPile stored(output_.reader(), found -= old_, columns.fields, {});
+    for (const auto& [is_stored, row] : std::views::zip(stored.Take(wholes), wholes)) {
+      if (!is_stored) ++not_stored_[row];
     }
+    old_ |= stored.Taken();
     return;
   }
   for (const KeyHash& row : wholes) ++not_stored_[row];
@@ -45,63 +47,75 @@ void Replacement::Retract(const std::shared_ptr<arrow::RecordBatch>& rows, bool 
   }
 }
 
-// Whether the row cancels one that was to go.
-bool Replacement::IsThere(const KeyHash& row) {
-  if (const auto lacking = not_stored_.find(row); lacking != not_stored_.end()) {
-    if (--lacking->second == 0) not_stored_.erase(lacking);
-    return true;
+void Replacement::ReadOldRows() {
+  if (new_schema_) return;
+  const int64_t count = old_.size();
+  if (count <= spec_.max_hashed_rows()) {
+    pile_ = RowPile(output_.reader(), old_, output_.columns().fields,
+                    {.threads = count >= kMinRowsToShare ? spec_.threads : 1});
   }
-  const std::optional<RowLocation> place = pile_.value().Take(row);
-  if (!place || !output_.writer().files().IsLive(*place)) return false;
-  old_.Remove(*place);
+  compares_ = !pile_.empty() || !not_stored_.empty();
+}
+
+bool Replacement::CancelRetracted(const KeyHash& row) {
+  const auto lacking = not_stored_.find(row);
+  if (lacking == not_stored_.end()) return false;
+  if (--lacking->second == 0) not_stored_.erase(lacking);
   return true;
 }
 
-void Replacement::Add(const std::shared_ptr<arrow::RecordBatch>& rows) {
-  if (!pile_) {
-    pile_ = old_.size() > spec_.max_hashed_rows()
-                ? RowPile()
-                : RowPile(output_.reader(), old_, output_.columns().fields);
+// Those that do not cancel a row that was to go.
+std::shared_ptr<arrow::RecordBatch> Replacement::Unknown(
+    const std::shared_ptr<arrow::RecordBatch>& rows) {
+  std::call_once(has_read_, &Replacement::ReadOldRows, this);
+  if (!compares_) return rows;
+  const std::vector<KeyHash> hashes = HashLeadingKey(*rows, rows->num_columns());
+  std::vector<uint32_t> unknown;
+  std::unique_lock lock(mutex_);
+  const std::vector<bool> is_stored = pile_.Take(hashes);
+  for (uint32_t row = 0; row < hashes.size(); ++row) {
+    if (!is_stored[row] && !CancelRetracted(hashes[row])) unknown.push_back(row);
   }
-  auto unknown = rows;
-  if (!pile_->empty() || !not_stored_.empty()) {
-    std::vector<uint32_t> kept;
-    for (const auto& [row, hash] :
-         std::views::enumerate(HashLeadingKey(*rows, rows->num_columns()))) {
-      if (!IsThere(hash)) kept.push_back(row);
-    }
-    unknown = Take(rows, kept);
-  }
-  if (unknown->num_rows() == 0) return;
-  added_bytes_ += BytesOf(*added_.emplace_back(unknown));
-  if (added_bytes_ >= spec_.writer.files.max_bytes / 2) Flush();
+  lock.unlock();
+  return unknown.size() == hashes.size() ? rows : Take(rows, unknown);
 }
 
-void Replacement::Flush() {
-  if (added_.empty()) return;
-  const auto rows = Concatenate(std::exchange(added_, {}));
-  added_bytes_ = 0;
-  if (const Schema& columns = output_.columns(); !columns.key.empty()) {
-    CheckKeysAreSet(columns, *rows);
-    const std::vector<KeyHash> hashes = HashKeys(*rows, columns.key);
-    const std::vector<uint32_t> order = SortByHash(hashes);
-    const auto sorted = order | std::views::transform([&](uint32_t row) { return hashes[row]; }) |
-                        std::ranges::to<std::vector>();
-    const auto stored = output_.writer().staging().index().Find(sorted);
-    for (size_t at = 0; at < sorted.size(); ++at) {
-      const std::optional<RowLocation>& place = stored[at];
-      if ((at > 0 && sorted[at] == sorted[at - 1]) || (place && !old_.Contains(*place)))
-        throw BadKey(columns, *Ok(rows->SelectColumns(columns.key))->Slice(order[at], 1));
-      if (place) old_.Remove(*place);
-    }
+void Replacement::Add(const std::shared_ptr<arrow::RecordBatch>& rows) {
+  const auto unknown = Unknown(rows);
+  if (unknown->num_rows() == 0) return;
+  CheckKeysAreSet(schema(), *unknown);
+  const int64_t bytes = BytesOf(*unknown) + kBytesBesideRow * unknown->num_rows();
+  arrow::RecordBatchVector full;
+  std::unique_lock lock(mutex_);
+  if (added_bytes_ + bytes > spec_.writer.files.max_bytes) {
+    full.swap(added_);
+    added_bytes_ = 0;
   }
-  output_.writer().Stage(ChangeBatch::Upserts(rows));
+  added_.push_back(unknown);
+  added_bytes_ += bytes;
+  lock.unlock();
+  Write(full);
+}
+
+void Replacement::Write(const arrow::RecordBatchVector& batches) {
+  if (batches.empty()) return;
+  FileOptions options = spec_.writer.files;
+  options.min_parallel_threads = 2;
+  WrittenRows written = WrittenRows::Write(output_.table(), schema(), options, batches,
+                                           new_schema_ ? std::span<const int>() : schema().key);
+  const std::scoped_lock lock(mutex_);
+  output_.writer().staging().Adopt(std::move(written));
 }
 
 bool Replacement::Finish() {
   if (!not_stored_.empty()) return false;
-  Flush();
-  output_.writer().staging().DeleteAt(old_);
+  old_ -= std::exchange(pile_, {}).Taken();
+  Write(std::exchange(added_, {}));
+  Staging& staging = output_.writer().staging();
+  staging.DeleteAt(old_);
+  if (const std::optional<RowLocation> twin = staging.index().FindTwin(first_file_))
+    throw BadKey(schema(), *staging.fetcher().Fetch(KeyFields(schema()), {&*twin, 1}));
+  staging.MaintainIndex();
   return true;
 }
 

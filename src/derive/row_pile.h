@@ -1,8 +1,6 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,38 +11,39 @@ namespace headwater {
 // Stored rows by the hash of their cells. Each can be taken once.
 class RowPile {
  public:
-  RowPile() = default;
+  struct Options {
+    int threads = 1;
 
-  // It has only those whose hashes lie in one of so many equal parts.
+    // It has only the rows whose hashes lie in one of so many equal parts.
+    size_t part = 0;
+    size_t parts = 1;
+  };
+
+  RowPile() = default;
   RowPile(RowSetReader& reader, const RowSet& rows, const std::vector<Field>& fields,
-          size_t part = 0, size_t parts = 1) {
-    reader.Visit(rows, fields, [&](const auto& batch, std::span<const RowLocation> places) {
-      const std::vector<KeyHash> hashes = HashLeadingKey(*batch, fields.size());
-      for (size_t row = 0; row < hashes.size(); ++row) {
-        if (hashes[row].Bucket(parts) == part) rows_.push_back({hashes[row], places[row]});
-      }
-    });
-    std::ranges::sort(rows_, {}, &Row::hash);
-  }
+          const Options& options);
 
   bool empty() const { return rows_.empty(); }
 
-  std::optional<RowLocation> Take(const KeyHash& hash) {
-    const auto first = std::ranges::lower_bound(rows_, hash, {}, &Row::hash);
-    if (first == rows_.end() || first + first->taken == rows_.end() ||
-        first[first->taken].hash != hash)
-      return std::nullopt;
-    return first[first->taken++].place;
-  }
+  // Takes a row for each hash, and says for which of them it had one.
+  std::vector<bool> Take(std::span<const KeyHash> hashes);
+
+  RowSet Taken() const;
 
  private:
+  static constexpr uint32_t kNone = UINT32_MAX;
+
   struct Row {
     KeyHash hash;
     RowLocation place;
-    uint32_t taken = 0;  // In the first of equal rows: how many of them are.
+    uint32_t next = kNone;  // In its bucket.
+    bool is_taken = false;
   };
 
+  uint32_t& FirstOf(const KeyHash& hash) { return buckets_[hash.low & (buckets_.size() - 1)]; }
+
   std::vector<Row> rows_;
+  std::vector<uint32_t> buckets_;  // A power of two of them.
 };
 
 }  // namespace headwater

@@ -22,8 +22,9 @@ std::vector<int64_t> OrdinalsOf(const arrow::ArrayData& cells) {
   const bool is_wide = cells.type->byte_width() == sizeof(int64_t);
   const bool is_date = cells.type->id() == arrow::Type::DATE32;
   std::vector<int64_t> ordinals(cells.length, INT64_MAX);
+  const bool has_nulls = cells.MayHaveNulls();
   for (int64_t row = 0; row < cells.length; ++row) {
-    if (cells.IsNull(row)) continue;
+    if (has_nulls && cells.IsNull(row)) continue;
     const int64_t value =
         is_wide ? cells.GetValues<int64_t>(1)[row] : cells.GetValues<int32_t>(1)[row];
     ordinals[row] = is_date ? std::clamp(value, -kMaxDays, kMaxDays) * kMicrosPerDay : value;
@@ -35,6 +36,15 @@ RowSet RowsOfFile(FileNumber file, const roaring::Roaring& rows) {
   RowSet own;
   own.Add(file, rows);
   return own;
+}
+
+int64_t RowsLookedUp(const Computation& computation) {
+  const std::set<int> roots = RootsOf(computation.program.scope);
+  int64_t rows = 0;
+  for (const auto& [number, input] : std::views::enumerate(computation.inputs)) {
+    if (!roots.contains(static_cast<int>(number))) rows += input->files().live_row_count();
+  }
+  return rows;
 }
 
 }  // namespace
@@ -102,14 +112,14 @@ RowSet Slicer::StoredWithin(const Slice& slice, Output& output) {
   return within;
 }
 
-// A table that is no larger than the piece is quicker to read than to search.
+// A table that is not much larger than the piece is quicker to read than to search.
 std::vector<RowSet> Slicer::WithLookups(std::vector<RowSet> roots, int64_t size) const {
   const Scope& scope = computation_.program.scope;
   const std::set<int> root_inputs = RootsOf(scope);
   std::vector<RowSet> rows = AllOf(computation_.inputs);
   for (const int input : root_inputs) rows[input] = roots[input];
   if (scope.is_closed &&
-      std::ranges::all_of(rows, [&](const RowSet& own) { return own.size() <= size; }))
+      std::ranges::all_of(rows, [&](const RowSet& own) { return own.size() <= 2 * size; }))
     return rows;
   Gathering gathering(scope, computation_.inputs);
   gathering.GatherFrom(roots);
@@ -182,14 +192,17 @@ Piece Slicer::First(Slice slice, Output& output) {
   }
   std::ranges::sort(files, {}, &File::least);
 
-  // It has at least as many new rows as rows that an earlier piece has read.
-  const int64_t wanted = computation_.spec.max_hashed_rows() / 4;
+  // Each piece may read all that is looked up, and so should be no smaller. It has at least as many
+  // new rows as rows that an earlier piece has read.
+  const int64_t most = computation_.spec.max_hashed_rows();
+  const int64_t wanted = std::clamp(RowsLookedUp(computation_), most / 4, most);
   std::vector<RowSet> roots(computation_.inputs.size());
   int64_t again = 0;
   int64_t anew = 0;
   int64_t last = slice.from;
   for (const File& file : files) {
-    if (anew >= std::max(wanted, again) && file.least > last) {
+    const bool is_full = anew >= wanted || again + anew + file.rows.size() > most;
+    if (is_full && anew > 0 && anew >= again && file.least > last) {
       slice.to = file.least;
       break;
     }

@@ -13,13 +13,6 @@ namespace {
 
 using enum TreeDefinition::Inheritance;
 
-constexpr std::string_view kQuery = R"(
-with nodes as materialized (select row_number() over () - 1 as number, * from ({}))
-select p.number as parent, n.parent is null as is_root, n.stops, n.* exclude (number, parent, stops),
-  n.number
-from nodes n left join nodes p on p.id = n.parent and p.home = n.home
-order by n.number)";
-
 // A `_shard` ends in its table's name, which the tables of one shard do not share.
 constexpr const char* kHome = R"(regexp_replace(_shard, '\.("([^"]|"")*"|[^.]*)$', ''))";
 
@@ -92,7 +85,7 @@ class Planner {
           {name, how == kUnion && type.kind != TypeKind::kList ? Type::List(type) : type});
     }
     fields.push_back({"state"});
-    return {std::format(kQuery, Nodes()),
+    return {Nodes(),
             {fields},
             by_shard_ ? std::vector<std::string>{id, kShardColumn} : std::vector{id},
             Links()};
@@ -112,10 +105,10 @@ class Planner {
           table.columns.fields[Require(table, stop_at, remedy)].type.kind != TypeKind::kBoolean)
         Refuse(std::format("\"{}\" is not a boolean", stop_at),
                "Compute one in a table with `sql`.");
-      std::string select = std::format("select {} as id, {} as parent, {} is true as stops",
-                                       value(from.id, IdType()), value(from.parent, IdType()),
-                                       value(stop_at, {TypeKind::kBoolean}));
-      select += std::format(", {} as home", by_shard_ ? kHome : "true");
+      std::string select =
+          std::format("select {} as id, {} as home, {} as parent, {} is true as stops",
+                      value(from.id, IdType()), by_shard_ ? kHome : "true",
+                      value(from.parent, IdType()), value(stop_at, {TypeKind::kBoolean}));
       for (const auto& [at, inherited] : std::views::enumerate(definition_.inherit)) {
         const Type type = TypeOf(tables_, inherited.first);
         std::string own = value(inherited.first, type);

@@ -7,12 +7,11 @@ namespace headwater {
 
 // A change touches the nodes below it, which need those above them.
 struct Tree {
-  // The columns of `sql`. Each that is inherited follows, with the node's own value, and
-  // then the node's number.
-  enum Column { kParent, kIsRoot, kStops, kId, kHome, kFirstValue };
+  // The columns of `sql`. Each that is inherited follows, with the node's own value. A parent has
+  // the same home.
+  enum Column { kId, kHome, kParent, kStops, kFirstValue };
 
-  // Gives the nodes in the order of their numbers, from zero, by which each names its parent.
-  std::string sql;
+  std::string sql;  // Gives the nodes.
 
   Schema columns;  // Of the table.
   std::vector<std::string> key;

@@ -5,11 +5,14 @@
 #include <format>
 #include <ranges>
 #include <roaring/roaring64map.hh>
+#include <unordered_map>
 
 #include "base/arrow_status.h"
 #include "derive/batch_store.h"
 #include "derive/output.h"
 #include "derive/tree.h"
+#include "derive/tree_parents.h"
+#include "model/columns.h"
 
 namespace headwater {
 namespace {
@@ -18,64 +21,76 @@ using Batch = std::shared_ptr<arrow::RecordBatch>;
 using Cell = BatchStore::Cell;
 using enum TreeDefinition::Inheritance;
 
-constexpr int64_t kNodesPerBatch = 8192;
+constexpr size_t kNodesPerBatch = 8192;
+constexpr size_t kAncestorsPerBatch = 32 * kNodesPerBatch;
 
 bool IsTrue(Cell cell) {
   return arrow::bit_util::GetBit(cell.column.buffers[1].data, cell.column.offset + cell.row);
 }
 
-int64_t NumberIn(Cell cell) { return cell.column.GetValues<int64_t>(1)[cell.row]; }
+// A column of lists, whose elements are those of the nodes that it names.
+struct Lists {
+  Lists() { Ok(ends.Append(0)); }
 
-void Append(arrow::ArrayBuilder& column, Cell cell) {
-  Ok(column.AppendArraySlice(cell.column, cell.row, 1));
-}
+  std::shared_ptr<arrow::Array> Finish(const std::shared_ptr<arrow::DataType>& type,
+                                       const arrow::Array& elements,
+                                       const std::shared_ptr<arrow::Buffer>& validity = nullptr) {
+    return Ok(arrow::ListArray::FromArrays(type, *Ok(ends.Finish()), elements,
+                                           arrow::default_memory_pool(), validity));
+  }
 
-// Begins a list, and returns what takes its elements.
-arrow::ArrayBuilder& BeginList(arrow::ArrayBuilder& column) {
-  auto& lists = static_cast<arrow::ListBuilder&>(column);
-  Ok(lists.Append());
-  return *lists.value_builder();
-}
+  std::vector<int64_t> nodes;
+  arrow::Int32Builder ends;
+};
+
+// Rows inherit alike if the nearest node that gives them a value is the same.
+struct Inherited {
+  std::unordered_map<int64_t, uint32_t> numbers;  // Of the values, by that node.
+  Lists values;                                   // For `nearest`, just the nodes.
+  std::vector<uint32_t> rows;                     // The number of each row's.
+};
 
 class Walk {
  public:
-  Walk(const DerivedSpec& spec, const Schema& columns, const NextBatch& nodes)
+  Walk(const DerivedSpec& spec, const Schema& columns, const NextBatch& nodes,
+       std::map<std::string, Statement>& merging)
       : tree_(spec.derivation.tree.value()),
         columns_(columns),
+        merging_(merging),
+        schema_(ToArrow(columns)),
         nodes_(nodes, spec.writer.cache_dir, spec.memory_bytes),
-        builder_(Ok(
-            arrow::RecordBatchBuilder::Make(ToArrow(columns), arrow::default_memory_pool(), 0))) {
-    // The join has given a node twice if its parent's id is of two.
-    const int numbers = Tree::kFirstValue + static_cast<int>(tree_.inherit.size());
-    const auto is_in_place = [&](int64_t node) {
-      return NumberIn(nodes_.At(node, numbers)) == node;
-    };
-    const auto all = std::views::iota(int64_t{0}, nodes_.size());
-    if (const auto twice = std::ranges::partition_point(all, is_in_place); twice != all.end()) {
-      const int64_t parent = NumberIn(nodes_.At(*twice, Tree::kParent));
-      const auto found = std::ranges::partition_point(
-          all, [&](int64_t node) { return NumberIn(nodes_.At(node, numbers)) < parent; });
-      throw BadKey(columns_, *KeyOf(*found));
-    }
-  }
+        parents_(nodes_, spec) {}
 
   Batch Next() {
     if (next_ == nodes_.size()) return nullptr;
-    for (const int64_t end = std::min(next_ + kNodesPerBatch, nodes_.size()); next_ < end; ++next_)
-      Add(next_);
+    Rows rows;
+    rows.inherited.resize(tree_.inherit.size());
+    while (next_ < nodes_.size() && rows.own.size() < kNodesPerBatch &&
+           rows.ancestors.nodes.size() < kAncestorsPerBatch)
+      Add(next_++, rows);
+    Batch batch = Finish(rows);
     nodes_.Trim();
-    return Ok(builder_->Flush());
+    parents_.Trim();
+    return batch;
   }
 
  private:
   enum class State { kOk, kOrphan, kCycle };
 
-  Batch KeyOf(int64_t node) const {
-    arrow::ArrayVector cells;
-    for (const int column : columns_.key) {
-      const Cell cell = nodes_.At(node, Tree::kId + column);
-      cells.push_back(cell.column.ToArray()->Slice(cell.row, 1));
-    }
+  // They name the nodes whose cells they are to have.
+  struct Rows {
+    std::vector<int64_t> own;
+    std::vector<int64_t> roots;
+    arrow::Int32Builder depths;
+    Lists ancestors;
+    std::vector<Inherited> inherited;
+    arrow::StringBuilder states;
+  };
+
+  // The node's own, or its parent's.
+  Batch KeyOf(int64_t node, Tree::Column id) const {
+    arrow::ArrayVector cells = {nodes_.Take(id, {&node, 1}), nodes_.Take(Tree::kHome, {&node, 1})};
+    cells.resize(columns_.key.size());
     return arrow::RecordBatch::Make(ToArrow(Schema{KeyFields(columns_)}), 1, std::move(cells));
   }
 
@@ -83,100 +98,117 @@ class Walk {
   // last power of two.
   State Climb(int64_t node) {
     path_.clear();
-    for (;; node = NumberIn(nodes_.At(node, Tree::kParent))) {
+    const bool knows_any = !cut_off_[0].isEmpty() || !cut_off_[1].isEmpty();
+    for (; node >= 0; node = parents_.Of(node)) {
       if (!path_.empty() && node == path_[std::bit_floor(path_.size()) - 1]) return State::kCycle;
-      if (!cut_off_[0].isEmpty() && cut_off_[0].contains(uint64_t(node))) return State::kOrphan;
-      if (!cut_off_[1].isEmpty() && cut_off_[1].contains(uint64_t(node))) return State::kCycle;
+      if (knows_any && cut_off_[0].contains(uint64_t(node))) return State::kOrphan;
+      if (knows_any && cut_off_[1].contains(uint64_t(node))) return State::kCycle;
       path_.push_back(node);
-      if (nodes_.At(node, Tree::kParent).is_null())
-        return IsTrue(nodes_.At(node, Tree::kIsRoot)) ? State::kOk : State::kOrphan;
     }
+    if (node == TreeParents::kAmbiguous)
+      throw BadKey(columns_, *KeyOf(path_.back(), Tree::kParent));
+    return node == TreeParents::kNone ? State::kOk : State::kOrphan;
   }
 
-  void Add(int64_t node) {
+  void Add(int64_t node, Rows& rows) {
     const State state = Climb(node);
-    int at = 0;
-    const auto next_column = [&]() -> arrow::ArrayBuilder& { return *builder_->GetField(at++); };
-    for (const int column : columns_.key)
-      Append(next_column(), nodes_.At(node, Tree::kId + column));
+    rows.own.push_back(node);
+    rows.roots.push_back(state == State::kOk ? path_.back() : -1);
+    std::vector<int64_t>& ancestors = rows.ancestors.nodes;
     if (state == State::kOk) {
       const int depth = static_cast<int>(path_.size()) - 1;
       if (depth > TreeWalker::kMaxDepth)
-        throw Error(
-            ErrorKind::kInput,
-            std::format("a tree has at most {} levels, and the node with {} is deeper",
-                        TreeWalker::kMaxDepth, DescribeRow(KeyFields(columns_), *KeyOf(node))),
-            "Move it, or one above it, nearer to the root.");
-      Append(next_column(), nodes_.At(path_.back(), Tree::kId));
-      Ok(static_cast<arrow::Int32Builder&>(next_column()).Append(depth));
-      arrow::ArrayBuilder& ancestors = BeginList(next_column());
-      for (const int64_t above : path_ | std::views::drop(1) | std::views::reverse)
-        Append(ancestors, nodes_.At(above, Tree::kId));
+        throw Error(ErrorKind::kInput,
+                    std::format("a tree has at most {} levels, and the node with {} is deeper",
+                                TreeWalker::kMaxDepth,
+                                DescribeRow(KeyFields(columns_), *KeyOf(node, Tree::kId))),
+                    "Move it, or one above it, nearer to the root.");
+      Ok(rows.depths.Append(depth));
+      ancestors.insert(ancestors.end(), path_.rbegin(), path_.rend() - 1);
       const auto stop = std::ranges::find_if(
           path_, [this](int64_t above) { return IsTrue(nodes_.At(above, Tree::kStops)); });
       if (stop != path_.end()) path_.erase(stop + 1, path_.end());
     } else {
       for (const int64_t above : path_) cut_off_[state == State::kCycle].add(uint64_t(above));
-      for (int unknown = 0; unknown < 3; ++unknown) Ok(next_column().AppendNull());
+      Ok(rows.depths.AppendNull());
       path_ = {node};
     }
+    Ok(rows.ancestors.ends.Append(static_cast<int32_t>(ancestors.size())));
     for (const auto& [value, inherited] : std::views::enumerate(tree_.inherit))
-      Inherit(Tree::kFirstValue + static_cast<int>(value), inherited.second, next_column());
-    Ok(static_cast<arrow::StringBuilder&>(next_column())
-           .Append(state == State::kOk       ? "ok"
-                   : state == State::kOrphan ? "orphan"
-                                             : "cycle"));
+      Inherit(Tree::kFirstValue + static_cast<int>(value), inherited.second, rows.inherited[value]);
+    Ok(rows.states.Append(state == State::kOk       ? "ok"
+                          : state == State::kOrphan ? "orphan"
+                                                    : "cycle"));
   }
 
-  void Inherit(int value, TreeDefinition::Inheritance how, arrow::ArrayBuilder& column) const {
-    arrow::ArrayBuilder* const elements = how == kUnion ? &BeginList(column) : nullptr;
-    for (const int64_t node : path_) {
-      const Cell cell = nodes_.At(node, value);
-      if (cell.is_null()) continue;
-      if (how == kNearest) return Append(column, cell);
+  void Inherit(int value, TreeDefinition::Inheritance how, Inherited& from) const {
+    auto givers =
+        path_ | std::views::filter([&](int64_t node) { return !nodes_.At(node, value).is_null(); });
+    const int64_t nearest = givers.empty() ? -1 : givers.front();
+    const auto [known, is_new] = from.numbers.try_emplace(nearest, from.numbers.size());
+    from.rows.push_back(known->second);
+    if (!is_new) return;
+    Lists& values = from.values;
+    if (how == kNearest) return values.nodes.push_back(nearest);
+    int32_t end = values.ends.GetValue(values.ends.length() - 1);
+    for (const int64_t node : givers) {
+      const Cell cell = nodes_.At(values.nodes.emplace_back(node), value);
       const int32_t* const bounds = cell.column.GetValues<int32_t>(1) + cell.row;
-      Ok(elements->AppendArraySlice(cell.column.child_data[0], bounds[0], bounds[1] - bounds[0]));
+      end += bounds[1] - bounds[0];
     }
-    if (how == kNearest) Ok(column.AppendNull());
+    Ok(values.ends.Append(end));
+  }
+
+  Batch Finish(Rows& rows) const {
+    arrow::ArrayVector cells;
+    const auto next_type = [&] { return schema_->field(static_cast<int>(cells.size()))->type(); };
+    for (const int column : columns_.key)
+      cells.push_back(nodes_.Take(Tree::kId + column, rows.own));
+    cells.push_back(nodes_.Take(Tree::kId, rows.roots));
+    const auto depths = cells.emplace_back(Ok(rows.depths.Finish()));
+    cells.push_back(rows.ancestors.Finish(
+        next_type(), *nodes_.Take(Tree::kId, rows.ancestors.nodes), depths->null_bitmap()));
+    for (const auto& [value, from] : std::views::enumerate(rows.inherited)) {
+      auto values = nodes_.Take(Tree::kFirstValue + static_cast<int>(value), from.values.nodes);
+      if (const auto& [name, how] = tree_.inherit[value]; how == kUnion) {
+        values = from.values.Finish(next_type(), *static_cast<arrow::ListArray&>(*values).values());
+        const auto given = arrow::RecordBatch::Make(
+            arrow::schema({arrow::field(name, next_type())}), values->length(), {values});
+        values = Ok(
+            merging_.at(name).RunWhole({Statement::RowsOf({given})})->column(0)->View(next_type()));
+      }
+      cells.push_back(Take(values, from.rows));
+    }
+    cells.push_back(Ok(rows.states.Finish()));
+    return arrow::RecordBatch::Make(schema_, std::ssize(rows.own), std::move(cells));
   }
 
   const TreeDefinition& tree_;
   const Schema& columns_;
+  std::map<std::string, Statement>& merging_;
+  const std::shared_ptr<arrow::Schema> schema_;
   BatchStore nodes_;
-  std::unique_ptr<arrow::RecordBatchBuilder> builder_;
+  TreeParents parents_;
   int64_t next_ = 0;
   std::vector<int64_t> path_;
   std::array<roaring::Roaring64Map, 2> cut_off_;  // Known orphans, and known to lead to a cycle.
 };
 
-std::vector<int> UnionsOf(const DerivedSpec& spec, const Schema& columns) {
-  std::vector<int> unions;
-  for (const auto& [name, how] : spec.derivation.tree.value().inherit) {
-    if (how == kUnion) unions.push_back(columns.Find(name).value());
-  }
-  return unions;
-}
-
 }  // namespace
 
 TreeWalker::TreeWalker(const DerivedSpec& spec, const Program& program)
-    : spec_(spec), program_(program), unions_(UnionsOf(spec, program.columns)) {
-  if (!unions_.empty())
-    merging_.emplace(
-        Select{.sql = {.text = "select list_sort(list_distinct(columns(*))) from given"},
-               .tables = {{{"main", "given"}, {KeyFields({program.columns.fields, unions_})}}}});
+    : spec_(spec), program_(program) {
+  for (const auto& [name, how] : spec.derivation.tree.value().inherit) {
+    if (how != kUnion) continue;
+    const Field& field = program.columns.fields[program.columns.Find(name).value()];
+    merging_.emplace(name, Select{.sql = {.text = "select list_sort(list_distinct(#1)) from given"},
+                                  .tables = {{{"main", "given"}, {{field}}}}});
+  }
 }
 
 NextBatch TreeWalker::Run(const NextBatch& nodes) {
-  return [this, walk = std::make_shared<Walk>(spec_, program_.columns, nodes)] {
-    Batch rows = walk->Next();
-    if (!rows || !merging_) return rows;
-    const Batch merged =
-        merging_->RunWhole({Statement::RowsOf({Ok(rows->SelectColumns(unions_))})});
-    for (const auto& [column, cells] : std::views::zip(unions_, merged->columns()))
-      rows = Ok(rows->SetColumn(column, rows->schema()->field(column), cells));
-    return rows;
-  };
+  return std::bind_front(&Walk::Next,
+                         std::make_shared<Walk>(spec_, program_.columns, nodes, merging_));
 }
 
 }  // namespace headwater

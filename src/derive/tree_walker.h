@@ -20,8 +20,9 @@ class TreeWalker {
  private:
   const DerivedSpec& spec_;
   const Program& program_;
-  std::vector<int> unions_;
-  std::optional<Statement> merging_;  // Sorts the values of each union, and keeps one of each.
+
+  // For each column that is a union, by its name: sorts its values, and keeps one of each.
+  std::map<std::string, Statement> merging_;
 };
 
 }  // namespace headwater

@@ -2,6 +2,7 @@
 
 #include <arrow/api.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/arrow_status.h"
@@ -26,9 +27,18 @@ void AppendCell(const Field& field, const arrow::ArrayData& column, int64_t row,
     if (field.type.kind == TypeKind::kList) {
       const int32_t begin = column.GetValues<int32_t>(1)[row];
       const int32_t end = column.GetValues<int32_t>(1)[row + 1];
-      for (int32_t element = begin; element < end; ++element) {
-        AppendCell(field.type.children[0], *column.child_data[0], element, depth + 1,
-                   definition + 1, element == begin ? repetition : depth + 1, out);
+      const Field& inner = field.type.children[0];
+      const arrow::ArrayData& elements = *column.child_data[0];
+      const bool are_alike = !inner.type.is_nested() && !elements.MayHaveNulls();
+      const int32_t unlike_end = are_alike ? std::min(begin + 1, end) : end;
+      for (int32_t element = begin; element < unlike_end; ++element) {
+        AppendCell(inner, elements, element, depth + 1, definition + 1,
+                   element == begin ? repetition : depth + 1, out);
+      }
+      if (unlike_end < end) {
+        out.definitions.insert(out.definitions.end(), end - unlike_end, out.definitions.back());
+        out.repetitions.insert(out.repetitions.end(), end - unlike_end,
+                               static_cast<int16_t>(depth + 1));
       }
       if (begin < end) return;
     }

@@ -85,14 +85,19 @@ std::unique_ptr<parquet::arrow::FileReader> OpenDecoder(FilePtr file, const Parq
 // The values in the chosen pages of one column, in order. The field and the decoder outlive it.
 class ColumnCursor {
  public:
-  ColumnCursor(parquet::arrow::FileReader& decoder, const Field& field, int file_field)
+  ColumnCursor(parquet::arrow::FileReader& decoder, const Field& field,
+               const ParquetLayout::Column& column)
       : field_(field) {
-    PARQUET_THROW_NOT_OK(decoder.GetColumn(file_field, &reader_));
+    parquet::ParquetFileReader& file = *decoder.parquet_reader();
+    if (TextScan::Suits(field, *file.metadata(), column.leaf)) {
+      texts_ = std::make_unique<TextScan>(file, column.leaf);
+    } else {
+      PARQUET_THROW_NOT_OK(decoder.GetColumn(column.field, &reader_));
+    }
   }
 
   ArrayPtr Next(int64_t rows) {
-    std::shared_ptr<arrow::ChunkedArray> chunks;
-    PARQUET_THROW_NOT_OK(reader_->NextBatch(rows, &chunks));
+    const auto chunks = Read(rows);
     if (chunks->length() != rows) throw parquet::ParquetException("a column lacks rows");
     return AsField(field_, {Join(chunks->chunks())});
   }
@@ -116,13 +121,19 @@ class ColumnCursor {
   }
 
   void CheckEnded() {
-    std::shared_ptr<arrow::ChunkedArray> more;
-    PARQUET_THROW_NOT_OK(reader_->NextBatch(1, &more));
-    if (more->length() > 0) throw parquet::ParquetException("a column has too many rows");
+    if (Read(1)->length() > 0) throw parquet::ParquetException("a column has too many rows");
   }
 
  private:
+  std::shared_ptr<arrow::ChunkedArray> Read(int64_t rows) {
+    if (texts_) return std::make_shared<arrow::ChunkedArray>(texts_->Next(rows));
+    std::shared_ptr<arrow::ChunkedArray> chunks;
+    PARQUET_THROW_NOT_OK(reader_->NextBatch(rows, &chunks));
+    return chunks;
+  }
+
   const Field& field_;
+  std::unique_ptr<TextScan> texts_;  // Or else:
   std::unique_ptr<parquet::arrow::ColumnReader> reader_;
 };
 
@@ -177,7 +188,7 @@ arrow::ArrayVector FetchColumns(const FilePtr& file, const ParquetLayout& layout
       width = std::max(width, layout.BytesPerRow(group, column->leaf));
     }
     columns.push_back(
-        ColumnCursor(*decoder, field, column->field).Pick(selection, 1 + kFetchStepBytes / width));
+        ColumnCursor(*decoder, field, *column).Pick(selection, 1 + kFetchStepBytes / width));
   }
   return columns;
 }
@@ -207,7 +218,7 @@ class Scanner {
     for (const Field& field : fields_) {
       std::optional<ColumnCursor>& cursor = cursors_.emplace_back();
       if (const auto column = layout.Find(field.id)) {
-        cursor.emplace(*decoder_, field, column->field);
+        cursor.emplace(*decoder_, field, *column);
         for (int leaf = 0; leaf < column->leaves; ++leaf) leaves_.push_back(column->leaf + leaf);
       }
     }

@@ -28,19 +28,21 @@ struct TableScan {
   std::optional<int64_t> rows;  // An estimate, by which joins are ordered.
 
   // Called once for each part whenever a query reads the table, from any thread. `columns` index
-  // `schema`. The function it returns yields batches of just those columns, then null. What either
-  // throws reaches the query's caller unchanged.
+  // `schema`. The function it returns yields batches of just those columns, then null, to threads
+  // that take turns. What either throws reaches the query's caller unchanged.
   std::function<NextBatch(size_t part, std::span<const int> columns)> open;
 };
 
-// A function from text to text that is not SQL. Null gives null.
+// A function that is not SQL, from texts to a struct of texts. Any null gives null.
 struct TextFunction {
   static constexpr std::string_view kPrefix = "headwater_outside_";
 
   std::string name;  // It begins with the prefix.
+  size_t parameters = 1;
+  std::vector<std::string> fields;
 
-  // Gives a result for each argument, from any thread. What it throws reaches the query's caller
-  // unchanged. If it is not set, all results are null.
+  // Gives a row or null for each row of arguments, from any thread. See text_row.h. What it throws
+  // reaches the query's caller unchanged. If it is not set, all results are null.
   std::function<std::vector<std::optional<std::string>>(std::span<const std::string>)> call;
 };
 

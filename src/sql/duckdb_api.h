@@ -121,6 +121,7 @@ uint64_t duckdb_data_chunk_get_size(Chunk* chunk);
 void duckdb_data_chunk_set_size(Chunk* chunk, uint64_t rows);
 void duckdb_destroy_data_chunk(Chunk** chunk);
 void duckdb_vector_reference_vector(Vector* to, Vector* from);
+Vector* duckdb_struct_vector_get_child(Vector* vector, uint64_t child);
 void* duckdb_vector_get_data(Vector* vector);
 uint64_t* duckdb_vector_get_validity(Vector* vector);
 void duckdb_vector_ensure_validity_writable(Vector* vector);

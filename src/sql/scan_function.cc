@@ -26,8 +26,16 @@ struct Function {
   ScanFailure* failure;
 };
 
-// One reading of a table, which its threads share.
+// One reading of a table, which its threads share. Each begins parts of its own while any are left,
+// and then helps with the others', since DuckDB has a thread that is done wait by spinning.
 struct Reading {
+  struct Part {
+    std::mutex mutex;
+    TableScan::NextBatch next;
+    bool has_ended = false;
+  };
+
+  std::vector<Part> parts;
   std::vector<int> columns;
   std::atomic<size_t> next_part = 0;
 };
@@ -35,7 +43,8 @@ struct Reading {
 // One thread's place in a reading.
 struct Cursor {
   Owned<ConvertedSchema, duckdb_destroy_arrow_converted_schema> schema;
-  TableScan::NextBatch next;
+  std::optional<size_t> part;
+  size_t helped = 0;  // How many of the parts.
   std::shared_ptr<arrow::RecordBatch> batch;
   int64_t offset = 0;
   OwnedChunk chunk;  // Holds the memory that DuckDB's vectors point to, until it asks for more.
@@ -78,23 +87,33 @@ void ConvertSchema(const Function& function, const Reading& reading, Cursor& cur
   Converted(outcome);
 }
 
-// Moves to a batch that has rows left, of this part or of the next that nobody has taken.
-bool Advance(const Function& function, Reading& reading, Cursor& cursor) {
+std::shared_ptr<arrow::RecordBatch> NextOf(const TableScan& scan, Reading& reading, size_t number) {
+  Reading::Part& part = reading.parts[number];
+  const std::scoped_lock lock(part.mutex);
+  // It also ends by throwing.
+  if (std::exchange(part.has_ended, true)) return nullptr;
+  if (!part.next) part.next = scan.open(number, reading.columns);
+  auto batch = part.next();
+  part.has_ended = !batch;
+  if (!batch) part.next = nullptr;
+  return batch;
+}
+
+// Moves to a batch that has rows left.
+bool Advance(const TableScan& scan, Reading& reading, Cursor& cursor) {
   while (!cursor.batch || cursor.offset == cursor.batch->num_rows()) {
-    if (!cursor.next) {
-      const size_t part = reading.next_part++;
-      if (part >= function.scan.parts) return false;
-      cursor.next = function.scan.open(part, reading.columns);
-    }
-    cursor.batch = cursor.next();
+    if (!cursor.part) cursor.part = reading.next_part++;
+    if (*cursor.part >= scan.parts) cursor.part = cursor.helped++;
+    if (*cursor.part >= scan.parts) return false;
+    cursor.batch = NextOf(scan, reading, *cursor.part);
     cursor.offset = 0;
-    if (!cursor.batch) cursor.next = nullptr;
+    if (!cursor.batch) cursor.part.reset();
   }
   return true;
 }
 
 void Fill(const Function& function, Reading& reading, Cursor& cursor, Chunk* output) {
-  if (!Advance(function, reading, cursor)) return;
+  if (!Advance(function.scan, reading, cursor)) return;
   if (cursor.schema.get() == nullptr) ConvertSchema(function, reading, cursor);
   const auto rows = cursor.batch->Slice(cursor.offset, duckdb_vector_size());
   cursor.offset += rows->num_rows();
@@ -125,7 +144,7 @@ void Bind(BindInfo* info) {
 
 void StartReading(InitInfo* info) {
   const TableScan& scan = static_cast<Function*>(duckdb_init_get_extra_info(info))->scan;
-  auto reading = std::make_unique<Reading>();
+  auto reading = std::make_unique<Reading>(std::vector<Reading::Part>(scan.parts));
   for (uint64_t at = 0; at < duckdb_init_get_column_count(info); ++at) {
     reading->columns.push_back(static_cast<int>(duckdb_init_get_column_index(info, at)));
   }

@@ -33,8 +33,10 @@ enum class Outside { kCalled, kNull };
 // That is no fault of a macro that reads a table, if the SQL does not use it.
 std::vector<std::pair<Macro, Error>> DefineFunctions(Database& database, const Functions& functions,
                                                      Outside outside) {
-  for (const TextFunction& function : functions.outside)
-    database.AddFunction(outside == Outside::kCalled ? function : TextFunction{function.name});
+  for (TextFunction function : functions.outside) {
+    if (outside == Outside::kNull) function.call = nullptr;
+    database.AddFunction(std::move(function));
+  }
   std::vector<std::pair<Macro, Error>> passed;
   for (const SqlText& file : functions.macros) {
     for (const std::string& statement : SplitStatements(database, file.text)) {

@@ -63,6 +63,15 @@ std::vector<Match> Probe(const IndexRun& run, std::span<const std::optional<File
 
 }  // namespace
 
+std::vector<IndexEntry> SortedEntries(std::span<const KeyHash> hashes,
+                                      std::span<const RowLocation> places) {
+  std::vector<IndexEntry> entries;
+  entries.reserve(hashes.size());
+  for (const uint32_t row : SortByHash(hashes))
+    entries.push_back({hashes[row], places[row].file, places[row].row});
+  return entries;
+}
+
 Index::Index(const iceberg::Table& table, const FileSet& files,
              const std::filesystem::path& cache_dir, int64_t resident_bytes)
     : Index(table, files,
@@ -165,20 +174,21 @@ void Index::Add(std::shared_ptr<const IndexRun> stored) {
 }
 
 void Index::IndexFiles(const iceberg::Table& table, std::span<const FileNumber> files) {
-  std::vector<IndexEntry> entries;
+  std::vector<KeyHash> hashes;
+  std::vector<RowLocation> places;
   for (uint32_t i = 0; i < files.size(); ++i) {
     const FileSet::File& file = files_[files[i]];
     const auto next = iceberg::ParquetReader(table.store(), file.path).Scan(subject_.fields);
     uint32_t row = 0;
     while (const auto batch = next()) {
       for (const KeyHash& hash : subject_.hash(batch)) {
-        if (!file.deleted.contains(row)) entries.push_back({hash, i, row});
-        ++row;
+        if (file.deleted.contains(row++)) continue;
+        hashes.push_back(hash);
+        places.push_back({i, row - 1});
       }
     }
   }
-  std::ranges::sort(entries, {}, &IndexEntry::key);
-  WriteRun(files, entries);
+  WriteRun(files, SortedEntries(hashes, places));
 }
 
 void Index::WriteRun(std::span<const FileNumber> files, std::span<const IndexEntry> entries) {
@@ -217,11 +227,15 @@ std::vector<std::optional<RowLocation>> Index::Find(std::span<const KeyHash> key
 }
 
 std::vector<Match> Index::FindAll(std::span<const KeyHash> keys) const {
+  return FindAll(runs_, keys);
+}
+
+std::vector<Match> Index::FindAll(std::span<const Run> runs, std::span<const KeyHash> keys) const {
   std::vector<uint32_t> sought(keys.size());
   std::ranges::iota(sought, 0);
   std::vector<Match> found;
   int64_t probed_bytes = 0;
-  for (const Run& run : runs_ | std::views::reverse) {
+  for (const Run& run : runs | std::views::reverse) {
     probed_bytes += run.stored->entries().size_bytes();
     std::ranges::copy_if(
         Probe(*run.stored, run.files, keys, sought, probed_bytes <= resident_bytes_),
@@ -229,6 +243,31 @@ std::vector<Match> Index::FindAll(std::span<const KeyHash> keys) const {
         [this](const Match& match) { return files_.IsLive(match.location); });
   }
   return found;
+}
+
+std::optional<RowLocation> Index::FindTwin(FileNumber first) {
+  const auto count = std::ranges::count_if(
+      runs_, [first](const Run& run) { return !run.files.empty() && run.files.front() >= first; });
+  if (count == 0) return std::nullopt;
+  if (count > 1) {
+    Run merged = Locate(MergeOfLast(count)());
+    runs_.resize(runs_.size() - count);
+    runs_.push_back(std::move(merged));
+  }
+  const Run& run = runs_.back();
+  std::vector<KeyHash> keys;
+  for (const auto some : run.stored->entries() | std::views::chunk(IndexRun::kEntriesPerRelease)) {
+    keys.erase(keys.begin(), keys.end() - (keys.empty() ? 0 : 1));
+    for (const IndexEntry& entry : some) {
+      if (!keys.empty() && keys.back() == entry.key)
+        return RowLocation{run.files[entry.file].value(), entry.row};
+      keys.push_back(entry.key);
+    }
+    run.stored->Release();
+    const std::vector<Match> older = FindAll(std::span(runs_).first(runs_.size() - 1), keys);
+    if (!older.empty()) return older.front().location;
+  }
+  return std::nullopt;
 }
 
 void Index::RemoveUnusedRuns() {
@@ -245,16 +284,16 @@ void Index::Maintain(ThreadPool& pool, bool visiting) {
     if (visiting && run.found) sizes.clear();
   }
   if (const size_t count = CountToMerge(sizes, kRunsPerMerge); count > 0) {
-    StartMerge(pool, count);
+    merge_end_ = runs_.size();
+    merge_begin_ = merge_end_ - count;
+    merge_ = pool.Submit(MergeOfLast(count));
   }
 }
 
-void Index::StartMerge(ThreadPool& pool, size_t count) {
-  merge_end_ = runs_.size();
-  merge_begin_ = merge_end_ - count;
+std::function<std::shared_ptr<const IndexRun>()> Index::MergeOfLast(size_t count) const {
   // Only what is committed may be dropped: staged deletes can still be abandoned.
   IndexMerge merge{.sequence_number = files_.sequence_number()};
-  for (const Run& run : std::span(runs_).subspan(merge_begin_)) {
+  for (const Run& run : std::span(runs_).last(count)) {
     IndexMerge::Input& input = merge.inputs.emplace_back(run.stored);
     for (const std::optional<FileNumber> number : run.files) {
       input.renumbered.emplace_back();
@@ -265,13 +304,13 @@ void Index::StartMerge(ThreadPool& pool, size_t count) {
       merge.deleted.push_back(file.deleted - file.staged_deletes);
     }
   }
-  merge_ = pool.Submit([merge = std::move(merge), folder = subject_.folder]() mutable {
+  return [merge = std::move(merge), folder = subject_.folder]() mutable {
     // The future keeps the task alive, and must not keep the inputs mapped.
     const IndexMerge taken = std::move(merge);
     auto merged = taken.Run(folder);
     for (const IndexMerge::Input& input : taken.inputs) RemoveFromCache(input.run->path());
     return merged;
-  });
+  };
 }
 
 void Index::FinishMerge() {

@@ -17,6 +17,9 @@
 
 namespace headwater {
 
+std::vector<IndexEntry> SortedEntries(std::span<const KeyHash> hashes,
+                                      std::span<const RowLocation> places);
+
 // Finds a table's rows by key. Entries are never updated: one counts if the FileSet says that its
 // row is live. So the runs need no log, any of them may be deleted at any time, and processes may
 // share them. One thread uses an Index.
@@ -66,6 +69,10 @@ class Index {
   // number those files from zero.
   void Add(FileNumber first, std::span<const IndexEntry> entries);
 
+  // A row of those files or later ones that has the key of another live row. They must have been
+  // the last to be added. It merges their runs.
+  std::optional<RowLocation> FindTwin(FileNumber first);
+
   // For the table's writer: removes from the cache what opening found no use for.
   void RemoveUnusedRuns();
 
@@ -88,7 +95,8 @@ class Index {
   Run Locate(std::shared_ptr<const IndexRun> stored) const;
   void IndexFiles(const iceberg::Table& table, std::span<const FileNumber> files);
   void WriteRun(std::span<const FileNumber> files, std::span<const IndexEntry> entries);
-  void StartMerge(ThreadPool& pool, size_t count);
+  std::vector<Match> FindAll(std::span<const Run> runs, std::span<const KeyHash> keys) const;
+  std::function<std::shared_ptr<const IndexRun>()> MergeOfLast(size_t count) const;
   void FinishMerge();
 
   const FileSet& files_;

@@ -6,60 +6,108 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <numeric>
-#include <string>
 #include <tuple>
-
-#include "model/columns.h"
+#include <utility>
 
 namespace headwater {
 namespace {
 
-template <typename T>
-void AppendNumber(T number, std::string& encoded) {
-  encoded.append(reinterpret_cast<const char*>(&number), sizeof number);
-}
+// Rows are encoded so many at a time before they are hashed, since reading bytes back at once from
+// several small writes stalls the processor.
+constexpr size_t kRowsPerStep = 32;
 
-void AppendCell(const arrow::ArrayData& column, int64_t row, std::string& encoded) {
-  const bool is_null = column.IsNull(row);
-  encoded.push_back(is_null ? '\0' : '\1');
-  if (is_null) return;
-  switch (column.type->id()) {
-    case arrow::Type::INT32:
-      AppendNumber<int64_t>(column.GetValues<int32_t>(1)[row], encoded);
-      return;
-    case arrow::Type::FLOAT:
-      AppendNumber<double>(column.GetValues<float>(1)[row], encoded);
-      return;
-    case arrow::Type::LIST: {
-      const int32_t* offsets = column.GetValues<int32_t>(1) + row;
-      AppendNumber(offsets[1] - offsets[0], encoded);
-      for (int32_t i = offsets[0]; i < offsets[1]; ++i) {
-        AppendCell(*column.child_data[0], i, encoded);
+class Encoder {
+ public:
+  size_t size() const { return size_; }
+  const char* data() const { return bytes_.data(); }
+  void Clear() { size_ = 0; }
+
+  void AppendCell(const arrow::ArraySpan& column, int width, int64_t row) {
+    const uint8_t* const validity = column.buffers[0].data;
+    const bool is_set =
+        validity == nullptr || arrow::bit_util::GetBit(validity, column.offset + row);
+    AppendNumber(is_set);
+    if (!is_set) return;
+    switch (column.type->id()) {
+      case arrow::Type::BOOL:
+        return AppendNumber(arrow::bit_util::GetBit(column.buffers[1].data, column.offset + row));
+      case arrow::Type::INT32:
+        return AppendNumber<int64_t>(column.GetValues<int32_t>(1)[row]);
+      case arrow::Type::FLOAT:
+        return AppendNumber<double>(column.GetValues<float>(1)[row]);
+      case arrow::Type::STRING:
+      case arrow::Type::BINARY: {
+        const int32_t* const offsets = column.GetValues<int32_t>(1) + row;
+        AppendNumber(offsets[1] - offsets[0]);
+        if (offsets[1] > offsets[0])
+          Append(column.buffers[2].data + offsets[0], offsets[1] - offsets[0]);
+        return;
       }
+      case arrow::Type::LIST:
+      case arrow::Type::STRUCT:
+        return AppendChildren(column, row);
+      default:
+        if (width == sizeof(int64_t)) return AppendNumber(column.GetValues<int64_t>(1)[row]);
+        Append(column.buffers[1].data + (column.offset + row) * width, width);
+    }
+  }
+
+ private:
+  void AppendChildren(const arrow::ArraySpan& column, int64_t row) {
+    if (column.type->id() == arrow::Type::STRUCT) {
+      for (const arrow::ArraySpan& field : column.child_data)
+        AppendCell(field, field.type->byte_width(), column.offset + row);
       return;
     }
-    case arrow::Type::STRUCT:
-      for (const auto& field : column.child_data) AppendCell(*field, column.offset + row, encoded);
-      return;
-    default:
-      const std::string_view bytes = CellBytes(column, row);
-      if (arrow::is_binary_like(column.type->id())) AppendNumber<uint32_t>(bytes.size(), encoded);
-      encoded += bytes;
+    const int32_t* const offsets = column.GetValues<int32_t>(1) + row;
+    AppendNumber(offsets[1] - offsets[0]);
+    const arrow::ArraySpan& elements = column.child_data[0];
+    const int width = elements.type->byte_width();
+    for (int32_t at = offsets[0]; at < offsets[1]; ++at) AppendCell(elements, width, at);
   }
-}
+
+  template <typename T>
+  void AppendNumber(T number) {
+    Append(&number, sizeof number);
+  }
+
+  void Append(const void* bytes, size_t count) {
+    if (size_ + count > bytes_.size()) [[unlikely]]
+      bytes_.resize(2 * (size_ + count));
+    std::memcpy(&bytes_[std::exchange(size_, size_ + count)], bytes, count);
+  }
+
+  std::vector<char> bytes_;
+  size_t size_ = 0;
+};
 
 }  // namespace
 
 std::vector<KeyHash> HashKeys(const arrow::RecordBatch& rows, std::span<const int> key) {
-  const arrow::ArrayDataVector& columns = rows.column_data();
-  std::vector<KeyHash> hashes(rows.num_rows());
-  std::string encoded;
-  for (size_t row = 0; row < hashes.size(); ++row) {
-    encoded.clear();
-    for (const int column : key) AppendCell(*columns[column], row, encoded);
-    const XXH128_hash_t hash = XXH3_128bits(encoded.data(), encoded.size());
-    hashes[row] = {hash.high64, hash.low64};
+  constexpr size_t kBytesPerStep = 16 * 1024;
+  std::vector<std::pair<arrow::ArraySpan, int>> columns;
+  for (const int column : key) {
+    const arrow::ArrayData& cells = *rows.column_data()[column];
+    columns.emplace_back(cells, cells.type->byte_width());
+  }
+  std::vector<KeyHash> hashes;
+  hashes.reserve(rows.num_rows());
+  Encoder encoder;
+  std::array<size_t, kRowsPerStep + 1> bounds{};
+  for (int64_t row = 0; row < rows.num_rows(); encoder.Clear()) {
+    size_t count = 0;
+    for (; count < kRowsPerStep && row < rows.num_rows() && encoder.size() < kBytesPerStep; ++row) {
+      for (const auto& [cells, width] : columns) encoder.AppendCell(cells, width, row);
+      bounds[++count] = encoder.size();
+    }
+    for (size_t at = 0; at < count; ++at) {
+      const XXH128_hash_t hash =
+          XXH3_128bits(encoder.data() + bounds[at], bounds[at + 1] - bounds[at]);
+      hashes.push_back({hash.high64, hash.low64});
+    }
   }
   return hashes;
 }

@@ -123,13 +123,17 @@ NextBatch RowSetReader::Scan(RowSet rows, std::vector<Field> fields) {
 
 void RowSetReader::Visit(const RowSet& rows, const std::vector<Field>& fields,
                          const Visitor& visit) {
+  std::vector<uint32_t> numbers;
   std::vector<RowLocation> places;
   for (const auto& [file, own] : rows.files()) {
-    auto row = own.begin();
+    roaring::api::roaring_uint32_iterator_t rest{};
+    roaring_iterator_init(&own.roaring, &rest);
     const NextBatch next = ScanOne(file, own, fields);
     while (const auto batch = next()) {
-      places.resize(batch->num_rows());
-      for (RowLocation& place : places) place = {file, *row++};
+      numbers.resize(batch->num_rows());
+      roaring_uint32_iterator_read(&rest, numbers.data(), numbers.size());
+      places.resize(numbers.size());
+      for (const auto& [place, row] : std::views::zip(places, numbers)) place = {file, row};
       visit(batch, places);
     }
   }

@@ -2,10 +2,8 @@
 
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <numeric>
 #include <ranges>
 #include <utility>
 
@@ -52,13 +50,7 @@ Staging::Staging(const iceberg::Table& table, const WriterOptions& options, Thre
     lost_stale_marks_ = !review_.stale().Load(side.Get(state.at(kStaleKey)).value_or(""));
 }
 
-Staging::~Staging() {
-  try {
-    for (const iceberg::DataFile& file : staged_) table_.store()->Delete(file.path);
-  } catch (const Error& error) {
-    spdlog::debug("left a file that no snapshot uses: {}", error.what());
-  }
-}
+Staging::~Staging() { DeleteUnused(table_, staged_); }
 
 void Staging::Apply(const ChangeBatch& changes) {
   if (changes.size() == 0) return;
@@ -128,34 +120,14 @@ void Staging::ApplyPiece(const ChangeBatch& changes) {
 
 void Staging::Append(std::span<const ChangeBatch> batches) {
   const Schema& schema = table_.schema();
-  const std::vector<int> indexed = Index::ColumnsOf(table_);
-  const FileNumber first_file = files_.next_number();
-  std::vector<KeyHash> hashes;
-  std::vector<RowLocation> placed;
-  DataFileWriter output(table_, schema, options_.files, [&](iceberg::DataFile file, auto tags) {
-    in_progress_ = true;
-    const FileNumber number = files_.Add(staged_.emplace_back(std::move(file)));
-    for (uint32_t row = 0; row < tags.size(); ++row) placed[tags[row]] = {number, row};
-  });
+  arrow::RecordBatchVector aligned;
   for (const ChangeBatch& batch : batches) {
     if (batch.size() == 0) continue;
-    const auto rows =
-        Align(batch, schema, static_cast<int>(rules_.OwnColumns().size())).changes.rows;
-    if (!indexed.empty()) std::ranges::copy(HashKeys(*rows, indexed), std::back_inserter(hashes));
-    std::vector<uint32_t> numbers(batch.size());
-    std::ranges::iota(numbers, placed.size());
-    placed.resize(placed.size() + numbers.size());
-    output.Add(rows, numbers);
+    aligned.push_back(
+        Align(batch, schema, static_cast<int>(rules_.OwnColumns().size())).changes.rows);
   }
-  output.Flush();
-  if (hashes.empty()) return;
-
-  std::vector<IndexEntry> entries;
-  entries.reserve(hashes.size());
-  for (const uint32_t row : SortByHash(hashes))
-    entries.push_back({hashes[row], placed[row].file - first_file, placed[row].row});
-  index_.Add(first_file, entries);
-  index_.Maintain(pool_, /*visiting=*/false);
+  Adopt(WrittenRows::Write(table_, schema, options_.files, aligned, Index::ColumnsOf(table_)));
+  MaintainIndex();
 }
 
 std::vector<StoredRow> Staging::Find(std::span<const KeyHash> keys, bool with_marks) {
@@ -245,14 +217,19 @@ void Staging::DeleteAt(const RowSet& rows) {
   }
 }
 
-void Staging::Adopt(std::vector<iceberg::DataFile> files) {
-  for (iceberg::DataFile& file : files) files_.Add(staged_.emplace_back(std::move(file)));
-  in_progress_ = entangled_ = unjournaled_ = true;
+void Staging::Adopt(WrittenRows rows) {
+  if (rows.files.empty()) return;
+  const FileNumber first_file = files_.next_number();
+  for (iceberg::DataFile& file : rows.files) files_.Add(staged_.emplace_back(std::move(file)));
+  in_progress_ = true;
+  if (!table_.schema().key.empty()) entangled_ = unjournaled_ = true;
+  if (!rows.entries.empty()) index_.Add(first_file, rows.entries);
 }
 
 void Staging::ReplaceFile(FileNumber file, std::vector<iceberg::DataFile> others) {
-  Adopt(std::move(others));
+  Adopt({std::move(others)});
   files_.Remove(file);
+  in_progress_ = entangled_ = unjournaled_ = true;
 }
 
 void Staging::DependOn(const std::string& path) {

@@ -16,6 +16,7 @@
 #include "table/row_set.h"
 #include "table/tombstones.h"
 #include "table/writer_options.h"
+#include "table/written_rows.h"
 
 namespace headwater {
 
@@ -44,8 +45,9 @@ class Staging {
   // Likewise by their places. A file that loses all its rows is removed.
   void DeleteAt(const RowSet& rows);
 
-  // Adds files that are written already. The table must be opened again after the commit.
-  void Adopt(std::vector<iceberg::DataFile> files);
+  // Adds rows whatever keys the table has. If it has a key, a race with another writer is a
+  // conflict. If they lack their entries, it must be opened again after the commit.
+  void Adopt(WrittenRows rows);
 
   // Removes a file with its rows, and puts these in its place. A race with another writer is a
   // conflict, and the table must be opened again after the commit unless there are none.
@@ -87,6 +89,7 @@ class Staging {
   const Tombstones& tombstones() const { return tombstones_; }
   const FileSet& files() const { return files_; }
   Index& index() { return index_; }
+  void MaintainIndex() { index_.Maintain(pool_, /*visiting=*/false); }
   RowFetcher& fetcher() { return fetcher_; }
   Review& review() { return review_; }
 

@@ -18,9 +18,6 @@ using namespace std::chrono_literals;
 
 constexpr Duration kPoll = 200ms;
 
-// What compaction holds for a row beside its cells: its key, its place and its index entry.
-constexpr int64_t kBytesBesideRow = 48;
-
 // Past these the writer turns to upkeep.
 constexpr int64_t kMinLivePerDeleted = 4;
 constexpr FileNumber kMaxFilesAhead = 256;

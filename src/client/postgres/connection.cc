@@ -189,9 +189,11 @@ Result Connection::Query(const std::string& sql, const std::vector<Parameter>& p
   return LastResult();
 }
 
-void Connection::SendForRows(const std::string& sql, const std::vector<Parameter>& parameters) {
+void Connection::SendForRows(const std::string& sql, const std::vector<Parameter>& parameters,
+                             int rows) {
   SendBound(sql, parameters, Format::kBinary);
-  Assert(PQsetSingleRowMode(connection_.get()) == 1, "the statement has given no result yet");
+  Assert(PQsetChunkedRowsMode(connection_.get(), rows) == 1,
+         "the statement has given no result yet");
 }
 
 void Connection::SendBound(const std::string& sql, const std::vector<Parameter>& parameters,

@@ -81,8 +81,8 @@ class Connection {
   // Runs one statement.
   Result Query(const std::string& sql, const std::vector<Parameter>& parameters);
 
-  // Starts one statement, whose rows NextResult then gives one at a time and in binary.
-  void SendForRows(const std::string& sql, const std::vector<Parameter>& parameters);
+  // Starts one statement, whose rows NextResult then gives so many at a time and in binary.
+  void SendForRows(const std::string& sql, const std::vector<Parameter>& parameters, int rows = 1);
 
   void Prepare(const std::string& name, const std::string& sql);
   Result QueryPrepared(const std::string& name, const std::vector<Parameter>& parameters);

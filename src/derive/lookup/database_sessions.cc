@@ -1,5 +1,3 @@
-// Values come as their text, since a JSON number would round a decimal.
-
 #include <format>
 
 #include "client/mysql/connection.h"
@@ -10,6 +8,26 @@
 namespace headwater {
 namespace {
 
+constexpr int kRowsPerResult = 64;
+
+// For each of the key's columns, the text of an array of its values.
+std::vector<postgres::Parameter> ArraysOf(std::span<const std::string> keys, size_t columns) {
+  std::vector<postgres::Parameter> arrays(columns);
+  for (std::string_view key : keys) {
+    for (postgres::Parameter& array : arrays) {
+      array.value += array.value.empty() ? "{\"" : ",\"";
+      const std::string_view value = TakeTextCell(key).value();
+      for (const char c : value) {
+        if (c == '"' || c == '\\') array.value += '\\';
+        array.value += c;
+      }
+      array.value += '"';
+    }
+  }
+  for (postgres::Parameter& array : arrays) array.value += '}';
+  return arrays;
+}
+
 class PostgresSession final : public LookupSession {
  public:
   PostgresSession(const LookupSpec& spec, const std::string& url, const std::stop_token& stop)
@@ -17,25 +35,28 @@ class PostgresSession final : public LookupSession {
     connection_.Execute("set search_path to default; set row_security = on");
   }
 
-  // The server reads the keys as rows of the table, so they have the types of its index.
   void Fetch(Keys keys, const TakeRow& take) override {
     std::vector<std::string> cells;
-    std::vector<std::string> key;
-    for (const auto& [at, field] : std::views::enumerate(spec_.columns.fields)) {
+    cells.reserve(spec_.columns.fields.size());
+    for (const Field& field : spec_.columns.fields) {
       const std::string name = QuoteIdentifier(field.name);
-      cells.push_back(field.type.is_nested() ? name : name + "::text");
-      if (spec_.columns.IsKey(static_cast<int>(at))) key.push_back(name);
+      cells.push_back((field.type.is_nested() ? std::format("to_json({})", name) : name) +
+                      "::text");
     }
     const std::string table =
         QuoteIdentifier(spec_.table.schema) + "." + QuoteIdentifier(spec_.table.name);
-    const std::string among = std::format(
-        "({0}) in (select {0} from json_populate_recordset(null::{1}, $1))", Joined(key), table);
-    connection_.SendForRows(std::format("select to_json(r.*) from (select {} from {} where {}) r",
-                                        Joined(cells), table, keys ? among : "true"),
-                            keys ? std::vector<postgres::Parameter>{{KeyArray(*keys)}}
-                                 : std::vector<postgres::Parameter>());
+    connection_.SendForRows(
+        std::format("select {} from {} where {}", Joined(cells), table,
+                    keys ? Among(table) : "true"),
+        keys ? ArraysOf(*keys, spec_.columns.key.size()) : std::vector<postgres::Parameter>(),
+        kRowsPerResult);
     while (const std::optional<postgres::Result> result = connection_.NextResult()) {
-      for (int row = 0; row < result->rows(); ++row) take(result->Text(row, 0));
+      for (int at = 0; at < result->rows(); ++at) {
+        std::string row;
+        for (int column = 0; column < std::ssize(cells); ++column)
+          AppendTextCell(result->IsNull(at, column) ? TextCell() : result->View(at, column), row);
+        take(std::move(row));
+      }
     }
   }
 
@@ -45,6 +66,21 @@ class PostgresSession final : public LookupSession {
   }
 
  private:
+  // The server gives each array the type of its column, so that the index serves. With one column
+  // it passes through that once, in order.
+  std::string Among(const std::string& table) const {
+    std::vector<std::string> names;
+    std::vector<std::string> arrays;
+    for (const int column : spec_.columns.key) {
+      names.push_back(QuoteIdentifier(spec_.columns.fields[column].name));
+      arrays.push_back(
+          std::format("coalesce(${}, array[(null::{}).{}])", names.size(), table, names.back()));
+    }
+    return names.size() == 1
+               ? names.front() + " = any($1)"
+               : std::format("({}) in (select * from unnest({}))", Joined(names), Joined(arrays));
+  }
+
   const LookupSpec& spec_;
   postgres::Connection connection_;
 };
@@ -56,14 +92,18 @@ class MysqlSession final : public LookupSession {
 
   void Fetch(Keys keys, const TakeRow& take) override {
     std::vector<std::string> cells;
-    for (const Field& field : spec_.columns.fields) {
-      const std::string name = mysql::QuoteName(field.name);
-      cells.push_back(mysql::QuoteLiteral(field.name));
-      cells.push_back(field.type.is_nested() ? name : std::format("cast({} as char)", name));
-    }
-    connection_.ForEachRow(std::format("select json_object({}) from {} where {}", Joined(cells),
+    cells.reserve(spec_.columns.fields.size());
+    for (const Field& field : spec_.columns.fields)
+      cells.push_back(std::format("cast({} as char)", mysql::QuoteName(field.name)));
+    connection_.ForEachRow(std::format("select {} from {} where {}", Joined(cells),
                                        mysql::QuoteName(spec_.table), keys ? Among(*keys) : "true"),
-                           [&](const mysql::Row& row) { take(row.Text(0)); });
+                           [&](const mysql::Row& found) {
+                             std::string row;
+                             for (size_t column = 0; column < found.size(); ++column)
+                               AppendTextCell(
+                                   found.IsNull(column) ? TextCell() : found.View(column), row);
+                             take(std::move(row));
+                           });
   }
 
   std::string Probe() override { return connection_.Value(spec_.probe); }
@@ -75,13 +115,14 @@ class MysqlSession final : public LookupSession {
     for (const int column : spec_.columns.key)
       names.push_back(mysql::QuoteName(spec_.columns.fields[column].name));
     std::vector<std::string> rows;
-    for (const std::string& key : keys) {
-      std::vector<std::string> values = ValuesOfKey(spec_, key);
+    for (std::string_view key : keys) {
+      std::vector<std::string> values;
       // MySQL would compare a number in quotes as a double. DuckDB has spelt these from their
       // types.
-      for (const auto& [value, column] : std::views::zip(values, spec_.columns.key)) {
+      for (const int column : spec_.columns.key) {
         using enum TypeKind;
         const TypeKind kind = spec_.columns.fields[column].type.kind;
+        std::string& value = values.emplace_back(TakeTextCell(key).value());
         if (kind != kInt && kind != kLong && kind != kDecimal) value = mysql::QuoteLiteral(value);
       }
       rows.push_back(std::format("({})", Joined(values)));

@@ -20,8 +20,8 @@ class RedisSession final : public LookupSession {
   void Fetch(Keys keys, const TakeRow& take) override {
     if (!keys) return Scan(take);
     std::vector<std::string> names;
-    for (const std::string& key : *keys)
-      names.push_back(spec_.prefix + ValuesOfKey(spec_, key).front());
+    for (std::string_view key : *keys)
+      names.push_back(spec_.prefix + std::string(TakeTextCell(key).value()));
     Read(names, take);
   }
 
@@ -59,7 +59,8 @@ class RedisSession final : public LookupSession {
         json row = reply.text ? json::parse(*reply.text) : RowOf(reply.items);
         row[spec_.columns.fields[spec_.columns.key.front()].name] =
             name.substr(spec_.prefix.size());
-        take(row.dump());
+        std::ignore = row.dump();  // Which checks its texts.
+        take(RowOfJson(spec_, row));
       } catch (const json::exception&) {
         throw Error(ErrorKind::kInput, "a value is not UTF-8, or not the JSON that it should be",
                     "Store objects with `format: json`, or text in the fields of hashes.");
