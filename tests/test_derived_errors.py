@@ -1,5 +1,7 @@
 """SQL that is refused, and rows that it fails on."""
 
+import json
+
 import pytest
 
 from tests.harness.derived import JOIN
@@ -140,5 +142,21 @@ def test_a_key_that_is_not_one_stops_the_table(shop, orders, at_first, note, wor
     shop.lake.once().fails(words)
     t.assert_stopped(words)
     shop.put(orders, (5, 1, 1, "3"), (3, 1, 1, "5"))
+    shop.lake.sync()
+    shop.assert_right()
+
+
+def test_a_column_that_another_engine_adds_goes_again(shop, orders):
+    t = shop.derive("select id, total from raw.orders", key=["id"])
+    shop.lake.sync()
+    folder = t.folder / "metadata"
+    version = int((folder / "version-hint.text").read_text())
+    metadata = json.loads((folder / f"v{version}.metadata.json").read_text())
+    schema, id = metadata["schemas"][-1], metadata["last-column-id"] + 1
+    fields = [*schema["fields"], {"id": id, "name": "more", "type": "long", "required": False}]
+    metadata["schemas"].append(schema | {"schema-id": 99, "fields": fields})
+    metadata |= {"current-schema-id": 99, "last-column-id": id}
+    (folder / f"v{version + 1}.metadata.json").write_text(json.dumps(metadata))
+    shop.put(orders, {"id": 9, "total": 1})
     shop.lake.sync()
     shop.assert_right()

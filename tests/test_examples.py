@@ -1,12 +1,18 @@
 """The examples run as their READMEs say."""
 
+import io
 import json
+import os
 import re
 import subprocess
 import sys
 
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from tests.harness.postgres import free_port
 from tests.harness.readers import duckdb_query
-from tests.harness.tools import ROOT
+from tests.harness.tools import HEADWATER, ROOT
 
 
 def play(example, folder):
@@ -38,6 +44,20 @@ def test_workspace_lands_every_shard_in_one_table(tmp_path):
     assert dict(access.fetchall()) == {id: inherited(id) for id in nodes}
 
 
+def negate(table, column):
+    """In the table's files, which keep their sizes."""
+    for path in table.rglob("*.parquet"):
+        rows, file = pq.ParquetFile(path).read(), io.BytesIO()
+        if (at := rows.schema.get_field_index(column)) < 0:
+            continue
+        rows = rows.set_column(at, rows.field(at), pc.negate(rows[column]))
+        options = {"store_schema": False, "write_statistics": False, "use_dictionary": False}
+        pq.write_table(rows, file, compression="zstd", store_decimal_as_integer=True, **options)
+        data = file.getvalue()
+        footer = 8 + int.from_bytes(data[-8:-4], "little")
+        path.write_bytes(data[:-footer] + bytes(path.stat().st_size - len(data)) + data[-footer:])
+
+
 def test_a_year_of_rides_gives_the_same_totals_by_stream_backfill_and_map(tmp_path):
     folder = tmp_path / "rides"
     play("rides", folder)
@@ -53,6 +73,15 @@ def test_a_year_of_rides_gives_the_same_totals_by_stream_backfill_and_map(tmp_pa
     assert len(mapped) == 365 * 3 and all(row[3] > 0 for row in mapped)
     assert totals(f"from '{folder}/streamed.csv'") == mapped
     assert totals(f"from '{folder}/backfilled.csv'") == totals("from t") == mapped
+
+    money = {"clean.rides": "fare", "enriched.rides": "euros", "marts.revenue": "euros"}
+    for table, column in money.items():
+        negate(folder / "lake" / table.replace(".", "/"), column)
+    assert all(row[3] < 0 for row in totals("from t"))
+    environment = os.environ | {"BROKERS": f"127.0.0.1:{free_port()}"}
+    for table in money:
+        subprocess.run([HEADWATER, "backfill", table], cwd=folder, env=environment, check=True)
+    assert totals("from t") == mapped
 
 
 def test_customer_360_joins_the_mirror_a_job_and_patches_and_goes_back_in_time(tmp_path):

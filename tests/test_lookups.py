@@ -200,6 +200,38 @@ def test_an_answer_that_lacks_the_key_is_no_miss(shop):
     shop.lake.once().fails("lookup users", "has no key")
 
 
+@pytest.mark.parametrize(
+    "type, exact, rounded",
+    [
+        ("long", "2.00", "1.5"),
+        ("decimal(9, 1)", "1.50", "1.55"),
+        ("date", "2026-01-02 00:00:00", "2026-01-02T03:04:05"),
+    ],
+)
+def test_a_value_is_not_rounded_to_its_type(shop, type, exact, rounded):
+    use_command(shop.lake, {"1": exact, "2": rounded}, columns={"id": "long", "country": type})
+    orders = put_orders(shop, (1, 1, 0))
+    t = shop.derive(COUNTRIES)
+    shop.lake.sync()
+    assert t.query(f"select country = '{exact}'::{type} from t") == [(True,)]
+    shop.put(orders, (2, 2, 0))
+    shop.lake.once().fails("lookup users", '"country" has more digits')
+
+
+def test_a_store_may_ignore_the_case_of_keys(shop):
+    answer = """echo '[{"id": "a", "country": "de"}]'"""
+    look_up(
+        shop.lake,
+        type="command",
+        command=f"while read line; do {answer}; done",
+        columns={"id": "string", "country": "string"},
+    )
+    shop.put(shop.source("raw.k", id="string"), ("a",), ("A",))
+    t = shop.derive("select id, users(id).country as country from raw.k")
+    shop.lake.sync()
+    t.assert_rows([("a", "de"), ("A", None)])
+
+
 def test_a_failure_of_the_store_is_not_a_miss_even_within_try(shop):
     look_up(shop.lake, type="command", command="while read line; do echo nonsense; done")
     put_orders(shop, (1, 1, 0))

@@ -207,7 +207,7 @@ Rebuilt DerivedTable::Stage(const std::function<Rebuilt()>& compute) {
 }
 
 void DerivedTable::CatchUp(const Target& target) {
-  bool is_whole = !AdvanceInputs(target);
+  bool is_whole = !AdvanceInputs(target) || !HasColumns(*table(), program());
   const Rebuilt rebuilt = Stage([&] {
     is_whole = is_whole || !refresher_.value().Refresh(*output_);
     return is_whole ? BuildAnew() : Rebuilt();
@@ -224,8 +224,15 @@ Rebuilt DerivedTable::BuildAnew() {
     DropIndexes(spec_.cache_folder());
   }
   FaultPoint("derive.rebuild", spec_.name);
-  return Rebuild(*computation_, Slicer(*computation_).Computable(*output_), /*is_current=*/false,
-                 *output_);
+  return Compute(Slicer(*computation_).Computable(*output_), /*is_current=*/false);
+}
+
+Rebuilt DerivedTable::Compute(const Piece& piece, bool is_current) {
+  int64_t rows = 0;
+  for (const RowSet& own : piece.inputs) rows += own.size();
+  std::unique_lock turn(context_.bulk, std::defer_lock);
+  if (rows > spec_.max_hashed_rows() / 4) turn.lock();
+  return Rebuild(computation_.value(), piece, is_current, output_.value());
 }
 
 void DerivedTable::Backfill(const Target& target, const BackfillRequest& request) {
@@ -243,7 +250,7 @@ void DerivedTable::Backfill(const Target& target, const BackfillRequest& request
       // Reopening the output numbers its files anew.
       if (!computation_->failures.empty())
         piece.stored = slicer_->Whole(piece.slice, *output_).stored;
-      return Rebuild(*computation_, piece, /*is_current=*/true, *output_);
+      return Compute(piece, /*is_current=*/true);
     };
     try {
       rebuilt = Stage(compute);

@@ -18,9 +18,6 @@ namespace {
 constexpr Duration kPoll = std::chrono::milliseconds(50);
 constexpr int kMaxAttempts = 10;
 
-// An error may quote a key that is then erased, and a record's last few versions are kept.
-constexpr int kSavesToForget = 4;
-
 class Deriving {
  public:
   Deriving(std::span<const DerivedSpec> tables, const SyncContext& context,
@@ -100,10 +97,12 @@ class Deriving {
     for (int attempt = 1; attempt <= kMaxAttempts; ++attempt) {
       try {
         SourceRecord record = file_.Load();
-        int saves = 1;
+        int64_t saves = 1;
         for (const auto& [name, trouble] : troubles_) {
           TableRecord& entry = record.tables[name];
-          if (entry.error && entry.error->Describe() != Describe(trouble)) saves = kSavesToForget;
+          // An error may quote a key that is then erased, so no version of the record keeps it.
+          if (entry.error && entry.error->Describe() != Describe(trouble))
+            saves = SourceRecordFile::kRecordsKept;
           entry.error = trouble && trouble->stops ? std::optional(trouble->error) : std::nullopt;
           if (context_.once) continue;
           entry.followed = running;

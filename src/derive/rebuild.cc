@@ -3,6 +3,7 @@
 #include <arrow/api.h>
 
 #include <algorithm>
+#include <future>
 #include <ranges>
 #include <utility>
 
@@ -62,7 +63,9 @@ Rebuilt Rebuild(Computation& computation, const Piece& piece, bool is_current, O
   const Schema schema = rebuilt.edit.schema.value_or(table.schema());
   Replacement replacement(output, spec, has_columns ? std::nullopt : std::optional(schema));
   replacement.Remove(old);
+  std::future<void> prepared = std::async(std::launch::async, &Replacement::Prepare, &replacement);
   evaluator.Run(piece.inputs, [&](const Batch& rows) { replacement.Add(piece.slice.Cut(rows)); });
+  prepared.get();
   replacement.Finish();
   if (!has_columns) CheckKeysAreUnique(spec, schema, output);
   return rebuilt;

@@ -67,16 +67,24 @@ bool Replacement::CancelRetracted(const KeyHash& row) {
 // Those that do not cancel a row that was to go.
 std::shared_ptr<arrow::RecordBatch> Replacement::Unknown(
     const std::shared_ptr<arrow::RecordBatch>& rows) {
-  std::call_once(has_read_, &Replacement::ReadOldRows, this);
+  Prepare();
   if (!compares_) return rows;
   const std::vector<KeyHash> hashes = HashLeadingKey(*rows, rows->num_columns());
-  std::vector<uint32_t> unknown;
+  std::vector<uint32_t> others;
+  std::vector<KeyHash> sought;
+  sought.reserve(hashes.size());
   std::unique_lock lock(mutex_);
-  const std::vector<bool> is_stored = pile_.Take(hashes);
   for (uint32_t row = 0; row < hashes.size(); ++row) {
-    if (!is_stored[row] && !CancelRetracted(hashes[row])) unknown.push_back(row);
+    if (CancelRetracted(hashes[row])) continue;
+    others.push_back(row);
+    sought.push_back(hashes[row]);
   }
+  const std::vector<bool> is_stored = pile_.Take(sought);
   lock.unlock();
+  std::vector<uint32_t> unknown;
+  for (size_t at = 0; at < others.size(); ++at) {
+    if (!is_stored[at]) unknown.push_back(others[at]);
+  }
   return unknown.size() == hashes.size() ? rows : Take(rows, unknown);
 }
 

@@ -31,6 +31,9 @@ class Replacement {
   // One stored row for each of these: the one that equals it, or with `by_key` that has its key.
   void Retract(const std::shared_ptr<arrow::RecordBatch>& rows, bool by_key);
 
+  // Reads the old rows, which the first Add would have to. It may run beside Add.
+  void Prepare() { std::call_once(has_read_, &Replacement::ReadOldRows, this); }
+
   // Several threads may call it at once. Throws an input error for a key that has a null.
   void Add(const std::shared_ptr<arrow::RecordBatch>& rows);
 

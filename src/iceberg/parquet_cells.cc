@@ -103,7 +103,7 @@ TextScan::TextScan(parquet::ParquetFileReader& file, int leaf)
 bool TextScan::HasMore() {
   while (levels_.empty()) {
     if (const std::optional<int> rows = pages_.NextPage()) {
-      CheckPage(*rows <= file_.metadata()->num_rows());
+      CheckPage(*rows <= file_.metadata()->RowGroup(next_group_ - 1)->num_rows());
       levels_ = pages_.Decode(*rows);
       number_ = 0;
     } else if (next_group_ < file_.metadata()->num_row_groups()) {

@@ -14,7 +14,6 @@ namespace {
 using nlohmann::json;
 
 constexpr int kVersion = 1;
-constexpr int64_t kRecordsKept = 4;
 constexpr size_t kDigits = 18;
 
 // In the order of Halt::Kind.

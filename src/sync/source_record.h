@@ -84,6 +84,8 @@ struct SourceRecord {
 // counts. Each is created exclusively, so a stalled process cannot replace a newer one.
 class SourceRecordFile {
  public:
+  static constexpr int64_t kRecordsKept = 4;
+
   SourceRecordFile(std::shared_ptr<ObjectStore> store, const std::string& warehouse,
                    const std::string& source);
 

@@ -38,13 +38,6 @@ void RowSet::Add(FileNumber file, const roaring::Roaring& rows) {
   if (!rows.isEmpty()) files_[file] |= rows;
 }
 
-void RowSet::Remove(RowLocation place) {
-  const auto file = files_.find(place.file);
-  if (file == files_.end()) return;
-  file->second.remove(place.row);
-  if (file->second.isEmpty()) files_.erase(file);
-}
-
 RowSet& RowSet::operator|=(const RowSet& other) {
   for (const auto& [number, rows] : other.files_) files_[number] |= rows;
   return *this;

@@ -26,7 +26,6 @@ class RowSet {
 
   void Add(RowLocation place) { files_[place.file].add(place.row); }
   void Add(FileNumber file, const roaring::Roaring& rows);
-  void Remove(RowLocation place);
   void RemoveFile(FileNumber file) { files_.erase(file); }
   RowSet& operator|=(const RowSet& other);
   RowSet& operator-=(const RowSet& other);

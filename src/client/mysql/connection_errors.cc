@@ -21,13 +21,13 @@ Error ConnectFailure(unsigned code, std::string_view report, const Login& login)
     case ER_ACCESS_DENIED_ERROR:
     case ER_ACCESS_DENIED_NO_PASSWORD_ERROR:
       return {ErrorKind::kConfig, message,
-              "Correct the user and password in the source's url, or its password_command."};
+              "Correct the user and password in the url, or its password_command."};
     case ER_HOST_NOT_PRIVILEGED:
     case ER_MUST_CHANGE_PASSWORD_LOGIN:
     case kAccountLocked:
       return {ErrorKind::kConfig, message, "Let the user log in from this host."};
     case kSecureTransportRequired:
-      return {ErrorKind::kConfig, message, "Take ssl-mode=DISABLED out of the source's url."};
+      return {ErrorKind::kConfig, message, "Take ssl-mode=DISABLED out of the url."};
     case CR_AUTH_PLUGIN_ERR:
     case CR_AUTH_PLUGIN_CANNOT_LOAD:
     case CR_PLUGIN_NOT_ALLOWED:
@@ -36,10 +36,10 @@ Error ConnectFailure(unsigned code, std::string_view report, const Login& login)
               "only with ssl-mode=REQUIRED or stricter."};
     case CR_SSL_CONNECTION_ERROR:
       return {ErrorKind::kTransient, message,
-              "Check ssl-mode and ssl-ca in the source's url, and the server's certificate."};
+              "Check ssl-mode and ssl-ca in the url, and the server's certificate."};
     default:
       return {ErrorKind::kTransient, message,
-              "Check that the server is running, and the host and port in the source's url."};
+              "Check that the server is running, and the host and port in the url."};
   }
 }
 

@@ -13,9 +13,9 @@ namespace {
 
 constexpr size_t kStateSize = 5;
 constexpr const char* kCheckServer =
-    "Check that the server is running, and the host and port in the source's url.";
+    "Check that the server is running, and the host and port in the url.";
 constexpr const char* kCheckPassword =
-    "Correct the user and password in the source's url, or its password_command.";
+    "Correct the user and password in the url, or its password_command.";
 
 struct Refusal {
   std::string_view state;
@@ -60,7 +60,7 @@ Error Refused(const Refusal& refusal, std::string_view user, Protocol protocol) 
         "select pg_reload_conf();");
   }
   if (refusal.state.starts_with("28")) return config(kCheckPassword);
-  if (refusal.state == "3D000") return config("Correct the database in the source's url.");
+  if (refusal.state == "3D000") return config("Correct the database in the url.");
   if (refusal.state == "42501" && protocol == Protocol::kReplication) {
     return config(
         std::format("Run: alter role {0} replication;\nOn RDS: grant rds_replication to {0};",
@@ -71,7 +71,7 @@ Error Refused(const Refusal& refusal, std::string_view user, Protocol protocol) 
         std::format("Grant {} the CONNECT right on the database.", QuoteIdentifier(user)));
   }
   if (IsAmong(refusal.state, {"22", "42"})) {
-    return config("Correct the options in the source's url.");
+    return config("Correct the options in the url.");
   }
   if (refusal.state == "53300") {
     return {ErrorKind::kTransient, message,
@@ -108,13 +108,12 @@ Error ConnectFailure(std::string_view report, std::string_view user, Protocol pr
   const std::string message = std::format("cannot connect: {}", FirstLine(report));
   if (report.contains("no password supplied")) return {ErrorKind::kConfig, message, kCheckPassword};
   if (Mentions(report, {"certificate", "does not support SSL", "private key"})) {
-    return {ErrorKind::kConfig, message,
-            "Check sslmode and the certificate files in the source's url."};
+    return {ErrorKind::kConfig, message, "Check sslmode and the certificate files in the url."};
   }
   if (report.starts_with("invalid ") ||
       Mentions(report, {"could not match", "definition of service", "channel binding",
                         "authentication method requirement"})) {
-    return {ErrorKind::kConfig, message, "Correct the options in the source's url."};
+    return {ErrorKind::kConfig, message, "Correct the options in the url."};
   }
   return {ErrorKind::kTransient, message, kCheckServer};
 }

@@ -9,12 +9,36 @@
 #include "derive/lookup/cache.h"
 #include "derive/lookup/hosts.h"
 #include "derive/lookup/row_keys.h"
+#include "sql/text_row.h"
 #include "sql/types.h"
 
 namespace headwater {
 namespace {
 
 using Row = LookupCache::Row;
+
+// The end of a value's text that a cast to the type would round or cut off.
+std::string_view Excess(std::string_view text, const Type& type) {
+  using enum TypeKind;
+  size_t from = std::string_view::npos;
+  if (type.kind == kDate) {
+    from = text.find_first_of(" T");
+  } else if (type.kind == kInt || type.kind == kLong || type.kind == kDecimal) {
+    if (const size_t point = text.find('.'); point != std::string_view::npos)
+      from = point + 1 + type.scale;
+  }
+  return text.substr(std::min(from, text.size()));
+}
+
+void CheckIsExact(std::string_view row, const std::vector<Field>& fields) {
+  for (const Field& field : fields) {
+    if (Excess(TakeTextCell(row).value_or(""), field.type).find_first_of("123456789") !=
+        std::string_view::npos)
+      throw Error(ErrorKind::kInput,
+                  std::format("a value of \"{}\" has more digits than its type holds", field.name),
+                  "Give it the store's type under `columns`, and round it in the SQL.");
+  }
+}
 
 // Thread-safe. Requests to its hosts take turns, and what comes before and after them does not.
 class Lookup {
@@ -89,6 +113,7 @@ class Lookup {
     std::vector<std::string> strange_keys;  // That are not spelt as any that was asked for.
     std::vector<std::string> strange_rows;
     for (std::string& row : answer) {
+      CheckIsExact(row, spec_.columns.fields);
       std::optional<std::string> key = keys_.Of(row);
       if (!key && keys)
         throw Error(ErrorKind::kInput, "a row of its answer has no key",
@@ -106,8 +131,9 @@ class Lookup {
     return rows;
   }
 
+  // A store that ignores case gives one row for each spelling that it is asked for.
   void Keep(std::string row, Rows::value_type& entry) const {
-    if (entry.second)
+    if (entry.second && entry.second != row)
       throw Error(ErrorKind::kInput,
                   "two rows have one key: " + JsonOfKey(spec_, entry.first).dump(),
                   "Give it a `key` that is unique.");
