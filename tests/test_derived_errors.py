@@ -153,7 +153,7 @@ def test_a_column_that_another_engine_adds_goes_again(shop, orders):
     version = int((folder / "version-hint.text").read_text())
     metadata = json.loads((folder / f"v{version}.metadata.json").read_text())
     schema, id = metadata["schemas"][-1], metadata["last-column-id"] + 1
-    fields = [*schema["fields"], {"id": id, "name": "more", "type": "long", "required": False}]
+    fields = [{"id": id, "name": "more", "type": "long", "required": False}, *schema["fields"]]
     metadata["schemas"].append(schema | {"schema-id": 99, "fields": fields})
     metadata |= {"current-schema-id": 99, "last-column-id": id}
     (folder / f"v{version + 1}.metadata.json").write_text(json.dumps(metadata))
