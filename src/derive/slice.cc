@@ -5,6 +5,7 @@
 #include <format>
 #include <ranges>
 
+#include "base/parallel.h"
 #include "derive/gathering.h"
 #include "derive/keeping.h"
 #include "model/columns.h"
@@ -80,13 +81,16 @@ std::optional<Slice> ComputableSlice(const Computation& computation) {
 
 const Slicer::Span& Slicer::SpanOf(const std::string& name,
                                    const std::function<NextBatch()>& read_values) {
+  std::unique_lock lock(mutex_);
   if (const auto known = spans_.find(name); known != spans_.end()) return known->second;
+  lock.unlock();
   Span span;
   const NextBatch next = read_values();
   while (const Batch values = next()) {
     const auto [least, most] = std::ranges::minmax(OrdinalsOf(*values->column_data(0)));
     span = {std::min(span.least, least), std::max(span.most, most)};
   }
+  lock.lock();
   return spans_[name] = span;
 }
 
@@ -96,20 +100,25 @@ RowSet Slicer::StoredWithin(const Slice& slice, Output& output) {
   if (slice.column.empty()) return all;
   const Schema& columns = output.columns();
   const std::vector fields = {columns.fields[columns.Find(slice.column).value()]};
-  RowSet within;
-  for (const auto& [file, live] : all.files()) {
-    const RowSet rows = RowsOfFile(file, live);
-    const Span& span = SpanOf(std::format("{} {}", slice.column, files[file].path),
-                              [&] { return output.reader().Scan(rows, fields); });
-    if (span.least >= slice.from && (!slice.to || span.most < slice.to)) {
-      within |= rows;
-    } else if (span.Meets(slice)) {
-      output.reader().Visit(rows, fields, [&](const Batch& values, auto places) {
-        for (const uint32_t row : slice.RowsWithin(*values)) within.Add(places[row]);
-      });
+  const int threads = computation_.spec.threads;
+  std::vector<RowSet> found(threads);
+  OnThreads(threads, [&](int thread) {
+    RowSet& within = found[thread];
+    for (const RowSet own = all.Part(thread, threads); const auto& [file, live] : own.files()) {
+      const RowSet rows = RowsOfFile(file, live);
+      const Span& span = SpanOf(std::format("{} {}", slice.column, files[file].path),
+                                [&] { return output.reader().Scan(rows, fields); });
+      if (span.least >= slice.from && (!slice.to || span.most < slice.to)) {
+        within |= rows;
+      } else if (span.Meets(slice)) {
+        output.reader().Visit(rows, fields, [&](const Batch& values, auto places) {
+          for (const uint32_t row : slice.RowsWithin(*values)) within.Add(places[row]);
+        });
+      }
     }
-  }
-  return within;
+  });
+  for (const RowSet& own : found | std::views::drop(1)) found.front() |= own;
+  return found.front();
 }
 
 // A table that is not much larger than the piece is quicker to read than to search.

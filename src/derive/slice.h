@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "derive/computation.h"
 #include "derive/output.h"
 
@@ -59,6 +61,7 @@ class Slicer {
   RowSet StoredWithin(const Slice& slice, Output& output);
 
   const Computation& computation_;
+  std::mutex mutex_;
   std::map<std::string, Span> spans_;  // By column and file.
 };
 

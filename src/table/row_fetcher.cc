@@ -3,10 +3,13 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <atomic>
+#include <mutex>
 #include <numeric>
 #include <ranges>
 
 #include "base/arrow_status.h"
+#include "base/parallel.h"
 #include "base/random.h"
 #include "model/columns.h"
 
@@ -16,6 +19,8 @@ namespace {
 // A footer takes most of a kilobyte for each column.
 constexpr size_t kMaxReaders = 512;
 constexpr size_t kMaxColumns = 64 * 1024;
+
+constexpr size_t kMinRowsPerThread = 128;
 
 }  // namespace
 
@@ -44,14 +49,24 @@ std::shared_ptr<arrow::RecordBatch> RowFetcher::Fetch(std::span<const Field> fie
   const auto same_file = [&](uint32_t a, uint32_t b) {
     return locations[a].file == locations[b].file;
   };
-  arrow::RecordBatchVector parts;
-  for (const auto group : order | std::views::chunk_by(same_file)) {
-    std::vector<uint32_t> rows;
-    for (const uint32_t i : group) rows.push_back(locations[i].row);
-    parts.push_back(Open(locations[group.front()].file).Fetch(fields, rows));
-    max_bytes -= BytesOf(*parts.back());
-    if (max_bytes < 0) return nullptr;
-  }
+  const auto groups = order | std::views::chunk_by(same_file) | std::ranges::to<std::vector>();
+  arrow::RecordBatchVector parts(groups.size());
+  std::atomic<size_t> next = 0;
+  std::atomic<int64_t> room = max_bytes;
+  std::mutex mutex;
+  const size_t shares = std::min(groups.size(), 1 + locations.size() / kMinRowsPerThread);
+  OnThreads(std::min(static_cast<int>(shares), ParallelThreads()), [&](int) {
+    for (size_t at = next++; at < groups.size() && room >= 0; at = next++) {
+      std::vector<uint32_t> rows;
+      for (const uint32_t i : groups[at]) rows.push_back(locations[i].row);
+      std::unique_lock lock(mutex);
+      const iceberg::ParquetReader reader = Open(locations[groups[at].front()].file);
+      lock.unlock();
+      parts[at] = reader.Fetch(fields, rows);
+      room -= BytesOf(*parts[at]);
+    }
+  });
+  if (room < 0) return nullptr;
   if (std::ranges::is_sorted(order)) return Concatenate(parts);
 
   std::vector<uint32_t> place(order.size());

@@ -83,14 +83,21 @@ RowSet RowSet::Part(size_t part, size_t parts) const {
   return own;
 }
 
-NextBatch RowSetReader::ScanOne(FileNumber file, const roaring::Roaring& rows,
-                                std::vector<Field> fields) {
-  if (fields.empty() ||
-      std::cmp_greater(rows.cardinality() * kMinGapToFetch, files_[file].row_count))
-    return ScanRows(store_, files_[file], fields, rows);
+// Takes the first file off the set, or the first few if their rows are to be fetched.
+NextBatch RowSetReader::ScanFirst(RowSet& rest, std::vector<Field> fields) {
   std::vector<RowLocation> places;
-  places.reserve(rows.cardinality());
-  for (const uint32_t row : rows) places.push_back({file, row});
+  while (!rest.empty() && places.size() < kRowsPerFetch) {
+    const auto& [file, rows] = *rest.files().begin();
+    if (fields.empty() ||
+        std::cmp_greater(rows.cardinality() * kMinGapToFetch, files_[file].row_count)) {
+      if (!places.empty()) break;
+      NextBatch next = ScanRows(store_, files_[file], fields, rows);
+      rest.RemoveFile(file);
+      return next;
+    }
+    for (const uint32_t row : rows) places.push_back({file, row});
+    rest.RemoveFile(file);
+  }
   return [this, places = std::move(places), fields = std::move(fields),
           at = size_t{0}]() mutable -> std::shared_ptr<arrow::RecordBatch> {
     const auto next = std::span(places).subspan(at, std::min(kRowsPerFetch, places.size() - at));
@@ -107,9 +114,7 @@ NextBatch RowSetReader::Scan(RowSet rows, std::vector<Field> fields) {
       if (auto batch = next ? next() : nullptr) return batch;
       next = nullptr;
       if (rest.empty()) return nullptr;
-      const auto& [file, places] = *rest.files().begin();
-      next = ScanOne(file, places, fields);
-      rest.RemoveFile(file);
+      next = ScanFirst(rest, fields);
     }
   };
 }
@@ -118,17 +123,22 @@ void RowSetReader::Visit(const RowSet& rows, const std::vector<Field>& fields,
                          const Visitor& visit) {
   std::vector<uint32_t> numbers;
   std::vector<RowLocation> places;
-  for (const auto& [file, own] : rows.files()) {
-    roaring::api::roaring_uint32_iterator_t rest{};
-    roaring_iterator_init(&own.roaring, &rest);
-    const NextBatch next = ScanOne(file, own, fields);
-    while (const auto batch = next()) {
-      numbers.resize(batch->num_rows());
-      roaring_uint32_iterator_read(&rest, numbers.data(), numbers.size());
-      places.resize(numbers.size());
-      for (const auto& [place, row] : std::views::zip(places, numbers)) place = {file, row};
-      visit(batch, places);
+  auto next_file = rows.files().begin();
+  FileNumber file = 0;
+  roaring::api::roaring_uint32_iterator_t rest{};
+  const NextBatch next = Scan(rows, fields);
+  while (const auto batch = next()) {
+    places.clear();
+    while (std::ssize(places) < batch->num_rows()) {
+      if (!rest.has_value) {
+        file = next_file->first;
+        roaring_iterator_init(&(next_file++)->second.roaring, &rest);
+      }
+      numbers.resize(batch->num_rows() - places.size());
+      numbers.resize(roaring_uint32_iterator_read(&rest, numbers.data(), numbers.size()));
+      for (const uint32_t row : numbers) places.push_back({file, row});
     }
+    visit(batch, places);
   }
 }
 

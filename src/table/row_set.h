@@ -60,7 +60,7 @@ class RowSetReader {
   void Visit(const RowSet& rows, const std::vector<Field>& fields, const Visitor& visit);
 
  private:
-  NextBatch ScanOne(FileNumber file, const roaring::Roaring& rows, std::vector<Field> fields);
+  NextBatch ScanFirst(RowSet& rest, std::vector<Field> fields);
 
   std::shared_ptr<ObjectStore> store_;
   const FileSet& files_;
