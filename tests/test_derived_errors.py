@@ -146,17 +146,34 @@ def test_a_key_that_is_not_one_stops_the_table(shop, orders, at_first, note, wor
     shop.assert_right()
 
 
-def test_a_column_that_another_engine_adds_goes_again(shop, orders):
-    t = shop.derive("select id, total from raw.orders", key=["id"])
-    shop.lake.sync()
-    folder = t.folder / "metadata"
+def change_columns(table, change):
+    """As another engine would. `change` gets the fields and a new id."""
+    folder = table.folder / "metadata"
     version = int((folder / "version-hint.text").read_text())
     metadata = json.loads((folder / f"v{version}.metadata.json").read_text())
     schema, id = metadata["schemas"][-1], metadata["last-column-id"] + 1
-    fields = [{"id": id, "name": "more", "type": "long", "required": False}, *schema["fields"]]
-    metadata["schemas"].append(schema | {"schema-id": 99, "fields": fields})
+    metadata["schemas"].append(schema | {"schema-id": 99, "fields": change(schema["fields"], id)})
     metadata |= {"current-schema-id": 99, "last-column-id": id}
     (folder / f"v{version + 1}.metadata.json").write_text(json.dumps(metadata))
+
+
+def test_a_column_that_another_engine_adds_goes_again(shop, orders):
+    t = shop.derive("select id, total from raw.orders", key=["id"])
+    shop.lake.sync()
+    more = {"name": "more", "type": "long", "required": False}
+    change_columns(t, lambda fields, id: [more | {"id": id}, *fields])
     shop.put(orders, {"id": 9, "total": 1})
+    shop.lake.sync()
+    shop.assert_right()
+
+
+def test_a_column_that_is_renamed_during_a_backfill_is_computed_whole(shop):
+    days = shop.source("raw.d", id="long", day="date")
+    shop.put(days, (1, "2026-01-01"), (2, "2026-02-01"))
+    t = shop.derive("select id * 2 as x, day from raw.d", partition_by=["day"])
+    shop.lake.sync()
+    kill = ["derive.backfill:*=kill"]
+    shop.lake.command("backfill", t.name, "--from", "2026-01-15", faults=kill).is_killed()
+    change_columns(t, lambda fields, _: [fields[0] | {"name": "y"}, *fields[1:]])
     shop.lake.sync()
     shop.assert_right()

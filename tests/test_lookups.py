@@ -205,7 +205,9 @@ def test_an_answer_that_lacks_the_key_is_no_miss(shop):
     [
         ("long", "2.00", "1.5"),
         ("decimal(9, 1)", "1.50", "1.55"),
-        ("date", "2026-01-02 00:00:00", "2026-01-02T03:04:05"),
+        ("long", "1.5e+15", "150e-2"),
+        ("decimal(9, 2)", "100e-4", "1e-05"),
+        ("date", "2026-01-02 00:00:00+01", "2026-01-02T03:04:05"),
     ],
 )
 def test_a_value_is_not_rounded_to_its_type(shop, type, exact, rounded):

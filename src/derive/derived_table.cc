@@ -165,7 +165,7 @@ bool DerivedTable::Advance(const Target& target) {
   const bool backfills = request && request->IsOpen(*state_);
   if (backfills || IsDue(target)) {
     Open();
-    if (backfills && !HasNews(target)) {
+    if (backfills && !HasNews(target) && HasColumns(*table(), program())) {
       AdvanceInputs(target);
     } else {
       CatchUp(target);
@@ -217,22 +217,20 @@ void DerivedTable::CatchUp(const Target& target) {
 
 Rebuilt DerivedTable::BuildAnew() {
   if (output_.value().writer().in_progress()) Reopen();
-  if ((!state_ || !state_->fingerprint.Agrees(program().fingerprint)) &&
-      computation_->failures.empty()) {
+  const bool is_new = !state_ || !state_->fingerprint.Agrees(program().fingerprint);
+  if (is_new && computation_->failures.empty()) {
     spdlog::info("{}: computing all of it{}", spec_.name,
                  state_ ? ", since its SQL or its inputs' columns have changed" : "");
     DropIndexes(spec_.cache_folder());
   }
   FaultPoint("derive.rebuild", spec_.name);
-  return Compute(Slicer(*computation_).Computable(*output_), /*is_current=*/false);
-}
-
-Rebuilt DerivedTable::Compute(const Piece& piece, bool is_current) {
+  const Piece piece = Slicer(*computation_).Computable(*output_);
   int64_t rows = 0;
   for (const RowSet& own : piece.inputs) rows += own.size();
-  std::unique_lock turn(context_.bulk, std::defer_lock);
-  if (rows > spec_.max_hashed_rows() / 4) turn.lock();
-  return Rebuild(computation_.value(), piece, is_current, output_.value());
+  // A chain that waits keeps its thread from the others, so one that follows changes must not.
+  std::unique_lock turn(context_.building, std::defer_lock);
+  if (is_new && rows > spec_.max_hashed_rows()) turn.lock();
+  return Rebuild(*computation_, piece, /*is_current=*/false, *output_);
 }
 
 void DerivedTable::Backfill(const Target& target, const BackfillRequest& request) {
@@ -250,7 +248,7 @@ void DerivedTable::Backfill(const Target& target, const BackfillRequest& request
       // Reopening the output numbers its files anew.
       if (!computation_->failures.empty())
         piece.stored = slicer_->Whole(piece.slice, *output_).stored;
-      return Compute(piece, /*is_current=*/true);
+      return Rebuild(*computation_, piece, /*is_current=*/true, *output_);
     };
     try {
       rebuilt = Stage(compute);

@@ -21,7 +21,7 @@ struct DeriveContext {
   bool once = false;           // Every table is due, whatever its `every`.
   bool keeps_no_past = false;  // No input is to keep a snapshot before the one that was last read.
   std::stop_token stop;
-  mutable std::mutex bulk;  // One large computation takes all cores, and much of the memory.
+  mutable std::mutex building;  // A large new table takes all cores, and much of the memory.
 };
 
 // The snapshots that a table is to be computed from.
@@ -62,7 +62,6 @@ class DerivedTable {
   Rebuilt Stage(const std::function<Rebuilt()>& compute);
   void CatchUp(const Target& target);
   Rebuilt BuildAnew();
-  Rebuilt Compute(const Piece& piece, bool is_current);
   void Backfill(const Target& target, const BackfillRequest& request);
   void Commit(const Target& target, const Rebuilt& rebuilt, bool is_whole);
   void MoveBookmarks(const Target& target) const;

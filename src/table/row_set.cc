@@ -12,6 +12,7 @@ namespace {
 // Where rows lie closer than this, nearly every page holds several.
 constexpr uint64_t kMinGapToFetch = 32;
 constexpr size_t kRowsPerFetch = 2048;
+constexpr double kMaxSharePerFetch = 1.0 / 8;
 
 }  // namespace
 
@@ -86,7 +87,8 @@ RowSet RowSet::Part(size_t part, size_t parts) const {
 // Takes the first file off the set, or the first few if their rows are to be fetched.
 NextBatch RowSetReader::ScanFirst(RowSet& rest, std::vector<Field> fields) {
   std::vector<RowLocation> places;
-  while (!rest.empty() && places.size() < kRowsPerFetch) {
+  double share = 0;  // Of one file, which bounds the bytes.
+  while (!rest.empty() && places.size() < kRowsPerFetch && share < kMaxSharePerFetch) {
     const auto& [file, rows] = *rest.files().begin();
     if (fields.empty() ||
         std::cmp_greater(rows.cardinality() * kMinGapToFetch, files_[file].row_count)) {
@@ -96,6 +98,7 @@ NextBatch RowSetReader::ScanFirst(RowSet& rest, std::vector<Field> fields) {
       return next;
     }
     for (const uint32_t row : rows) places.push_back({file, row});
+    share += static_cast<double>(rows.cardinality()) / static_cast<double>(files_[file].row_count);
     rest.RemoveFile(file);
   }
   return [this, places = std::move(places), fields = std::move(fields),

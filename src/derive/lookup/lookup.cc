@@ -7,38 +7,15 @@
 
 #include "base/error.h"
 #include "derive/lookup/cache.h"
+#include "derive/lookup/exactness.h"
 #include "derive/lookup/hosts.h"
 #include "derive/lookup/row_keys.h"
-#include "sql/text_row.h"
 #include "sql/types.h"
 
 namespace headwater {
 namespace {
 
 using Row = LookupCache::Row;
-
-// The end of a value's text that a cast to the type would round or cut off.
-std::string_view Excess(std::string_view text, const Type& type) {
-  using enum TypeKind;
-  size_t from = std::string_view::npos;
-  if (type.kind == kDate) {
-    from = text.find_first_of(" T");
-  } else if (type.kind == kInt || type.kind == kLong || type.kind == kDecimal) {
-    if (const size_t point = text.find('.'); point != std::string_view::npos)
-      from = point + 1 + type.scale;
-  }
-  return text.substr(std::min(from, text.size()));
-}
-
-void CheckIsExact(std::string_view row, const std::vector<Field>& fields) {
-  for (const Field& field : fields) {
-    if (Excess(TakeTextCell(row).value_or(""), field.type).find_first_of("123456789") !=
-        std::string_view::npos)
-      throw Error(ErrorKind::kInput,
-                  std::format("a value of \"{}\" has more digits than its type holds", field.name),
-                  "Give it the store's type under `columns`, and round it in the SQL.");
-  }
-}
 
 // Thread-safe. Requests to its hosts take turns, and what comes before and after them does not.
 class Lookup {
