@@ -170,7 +170,7 @@ def test_a_column_that_another_engine_adds_goes_again(shop, orders):
 def test_a_column_that_is_renamed_during_a_backfill_is_computed_whole(shop):
     days = shop.source("raw.d", id="long", day="date")
     shop.put(days, (1, "2026-01-01"), (2, "2026-02-01"))
-    t = shop.derive("select id * 2 as x, day from raw.d", partition_by=["day"])
+    t = shop.derive("select id * 2 as x, day from raw.d", partition_by=["month(day)"])
     shop.lake.sync()
     kill = ["derive.backfill:*=kill"]
     shop.lake.command("backfill", t.name, "--from", "2026-01-15", faults=kill).is_killed()
